@@ -14,6 +14,7 @@ from mapreduce.pipeline_base import PipelineBase
 from mapreduce.shuffle import passes
 from mapreduce.shuffle.base_reader import SPILLED_PARAM
 from mapreduce.shuffle.manifests import Spilled
+from mapreduce.shuffle.merge_reader import LAST_PASS_PARAM
 from mapreduce.shuffle.workspace import WORKSPACE_PARAM, Workspace
 from mapreduce.shuffle.writers import PARTITIONS_PARAM
 
@@ -89,7 +90,8 @@ class Shuffle(PipelineBase):
         if not count:
             self.fill("spilled", spilled)
         for number in range(count):
-            merged: Any = yield MergePass(f"{job_name}-shuffle-sort-{number}", workspace, spilled, job_params)
+            params = {**job_params, LAST_PASS_PARAM: number == count - 1}
+            merged: Any = yield MergePass(f"{job_name}-shuffle-sort-{number}", workspace, spilled, params)
             spilled = merged.spilled
 
 

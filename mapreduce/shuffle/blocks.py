@@ -4,7 +4,7 @@ import bisect
 import itertools
 import marshal
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import google_crc32c
@@ -13,7 +13,11 @@ HEADER = struct.Struct("<II")
 BLOCK_ITEMS = 2048
 BLOCK_BYTES = 96 << 10  # Only a block of one value is larger.
 _ITEMS_PER_KEY = 2  # A key and its list take about the memory of two values.
+_REPEATS_PER_ITEM = 6  # Once read, a repeat takes only a place in a list.
 _MARSHAL_VERSION = 4
+
+Group = list[Any] | int  # A key's values, or how many times it has the repeated value.
+Repeated = tuple[Any, ...]  # Holds that value, if any group is a count.
 
 
 def frame(content: Any) -> bytes:
@@ -29,31 +33,51 @@ def unframe(block: bytes) -> Any:
     return marshal.loads(payload)
 
 
-def cut(keys: list[bytes], lists: list[list[Any]], goes_on: bool = False, items: int = 0) -> Iterator[bytes]:
+def read(block: bytes) -> tuple[list[bytes], list[list[Any]], bool]:
+    """The keys, the values of each, and whether the last one's may go on. Raises ValueError if it is damaged."""
+    keys, groups, goes_on, *repeated = unframe(block)
+    if repeated:
+        groups = [repeated * group if type(group) is int else group for group in groups]
+    return keys, groups, goes_on
+
+
+def count_pairs(groups: Iterable[Any], repeated: Repeated) -> int:
+    return sum([group if type(group) is int else len(group) for group in groups] if repeated else map(len, groups))
+
+
+def cut(
+    keys: list[bytes], groups: list[Any], repeated: Repeated = (), goes_on: bool = False, items: int = 0
+) -> Iterator[bytes]:
     """`goes_on` says that the next block may start with more values of the last key."""
     items = items or BLOCK_ITEMS
-    sizes = map(_ITEMS_PER_KEY.__add__, map(len, lists))
+    sizes = [(group // _REPEATS_PER_ITEM if type(group) is int else len(group)) + _ITEMS_PER_KEY for group in groups]
     ends = list(itertools.accumulate(sizes, initial=0))
     start = 0
     while start < len(keys):
         stop = max(bisect.bisect_right(ends, ends[start] + items) - 1, start + 1)
         last_goes_on = goes_on and stop == len(keys)
+        some_keys, group = keys[start:stop], groups[start]
         if stop - start > 1:
-            yield from _within_bytes(keys[start:stop], lists[start:stop], last_goes_on, ends[stop] - ends[start])
+            yield from _within_bytes(some_keys, groups[start:stop], repeated, last_goes_on, ends[stop] - ends[start])
+        elif type(group) is int:
+            most = items * _REPEATS_PER_ITEM
+            for left in range(group, 0, -most):
+                yield frame((some_keys, [min(left, most)], last_goes_on or left > most, *repeated))
         else:
-            values = lists[start]
-            for at in range(0, len(values), items):
-                piece = values[at : at + items]
-                yield from _within_bytes([keys[start]], [piece], last_goes_on or at + items < len(values), len(piece))
+            for at in range(0, len(group), items):
+                piece = group[at : at + items]
+                yield from _within_bytes(some_keys, [piece], (), last_goes_on or at + items < len(group), len(piece))
         start = stop
 
 
-def _within_bytes(keys: list[bytes], lists: list[list[Any]], goes_on: bool, items: int) -> Iterator[bytes]:
-    block = frame((keys, lists, goes_on))
+def _within_bytes(
+    keys: list[bytes], groups: list[Group], repeated: Repeated, goes_on: bool, items: int
+) -> Iterator[bytes]:
+    block = frame((keys, groups, goes_on, *repeated))
     allowed = BLOCK_BYTES + len(keys[0])
     if len(block) <= allowed or items == 1:
         yield block
     else:
         items = max(items * allowed // len(block) * 3 // 4, 1)
         del block
-        yield from cut(keys, lists, goes_on, items)
+        yield from cut(keys, groups, repeated, goes_on, items)

@@ -1,22 +1,32 @@
 """Reads a run block by block."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from mapreduce.shuffle import blocks
 from mapreduce.shuffle.workspace import Workspace
 
-READ_BYTES = 6 << 20  # For all the runs of one merge.
+READ_BYTES = 6 << 20  # For all the runs of one reducer.
+PASS_READ_BYTES = 14 << 20  # A merge pass has more room, since it gathers no key's values.
 _LARGEST_READ = 2 << 20
+
+
+def read_sizes(lengths: Sequence[int], total: int) -> list[int]:
+    """Divides memory among stretches of these lengths. Shares by square root make the fewest reads."""
+    weights = list(map(math.sqrt, lengths))
+    scale = total / (sum(weights) or 1)
+    return [int(weight * scale) for weight in weights]
 
 
 class Window:
     """The part of a spill that is in memory. It never reads past `end`."""
 
-    def __init__(self, workspace: Workspace, name: str, end: int, among: int = 1) -> None:
+    def __init__(self, workspace: Workspace, name: str, end: int, read_bytes: int = _LARGEST_READ) -> None:
         self.workspace = workspace
         self.name = name
         self.end = end
-        self._read_bytes = min(READ_BYTES // among, _LARGEST_READ)
+        self._read_bytes = min(read_bytes, _LARGEST_READ)
         self._start, self._data = 0, b""
 
     def hold(self, start: int, data: bytes) -> None:
@@ -27,7 +37,7 @@ class Window:
         length, _ = blocks.HEADER.unpack(self._bytes(offset, blocks.HEADER.size))
         size = blocks.HEADER.size + length
         try:
-            return blocks.unframe(self._bytes(offset, size)), offset + size
+            return blocks.read(self._bytes(offset, size)), offset + size
         except ValueError as error:
             raise self.workspace.damage(self.name, offset, str(error)) from None
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -33,7 +32,7 @@ def _capture_text(value: Any) -> tuple[Any, int]:
         is_float, value = isinstance(value, float), legacy_str(value)
         if is_float or (value[-1:].isdigit() and len(value) <= _LONGEST_NUMBER and _NUMBER.fullmatch(value)):
             value = to_bytes(value)
-    return value, sys.getsizeof(value)
+    return value, value.__sizeof__()
 
 
 class _Texts(dict[Any, str]):
@@ -52,6 +51,8 @@ _text_of = _Texts().__getitem__
 
 
 def _present_texts(stored: list[Any]) -> list[Any]:
+    if stored and stored[0] is stored[-1] and stored.count(stored[0]) == len(stored):
+        return [_text_of(stored[0])] * len(stored)
     if stored and type(stored[0]) is str and len(set(map(type, stored))) == 1:
         return stored
     return list(map(_text_of, stored))

@@ -21,7 +21,7 @@ def encode(key: Any) -> bytes:
         return _BYTES + key
     if isinstance(key, str):
         return _STR + key.encode("utf-8", "surrogatepass")
-    if isinstance(key, bytearray | memoryview):
+    if isinstance(key, (bytearray, memoryview)):
         return _BYTES + bytes(key)
     return _encode_part(key, 0)
 
@@ -36,7 +36,7 @@ def decode(data: bytes) -> Any:
 
 
 def _encode_part(part: Any, depth: int) -> bytes:
-    if isinstance(part, str | bytes | bytearray | memoryview):
+    if isinstance(part, (str, bytes, bytearray, memoryview)):
         return encode(part).replace(_END, _ESCAPED_END) + _END
     if part is None or isinstance(part, bool):
         return _NONE if part is None else _TRUE if part else _FALSE
@@ -49,7 +49,7 @@ def _encode_part(part: Any, depth: int) -> bytes:
         bits = int.from_bytes(struct.pack(">d", math.nan if math.isnan(part) else part + 0.0))
         return _FLOAT + (bits ^ (_ALL_BITS if bits & _SIGN else _SIGN)).to_bytes(8)
     limits.check_nesting(depth + 1)
-    if isinstance(part, tuple | list):
+    if isinstance(part, (tuple, list)):
         tag = _TUPLE if isinstance(part, tuple) else _LIST
         return tag + b"".join([_encode_part(item, depth + 1) for item in part]) + _END
     if isinstance(part, dict):

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
+from mapreduce.shuffle import cursors as reading
 from mapreduce.shuffle import manifests, merging, passes
 from mapreduce.shuffle.base_reader import SpillReader
 from mapreduce.shuffle.cursors import Cursor, Window
 from mapreduce.shuffle.spills import Spill, read_index
-from mapreduce.shuffle.writers import Merged, MergeEnd
+from mapreduce.shuffle.writers import Merged, MergeEnd, MergeRecord
+
+LAST_PASS_PARAM = "_last_pass"
 
 
-def pass_on(record: Merged | MergeEnd) -> Iterator[Merged | MergeEnd]:
+def pass_on(record: MergeRecord) -> Iterator[MergeRecord]:
     """The handler of a merge pass."""
     yield record
 
@@ -21,8 +24,12 @@ class MergeReader(SpillReader):
     @classmethod
     def split_input(cls, mapper_spec: Any) -> list[Self]:
         workspace, spilled, spills = cls._input_of(mapper_spec)
+        spills, kept = passes.split_for_last_pass(spills) if mapper_spec.params.get(LAST_PASS_PARAM) else (spills, [])
+        shares = [list(share) for share in passes.evenly(passes.plan(spills, spilled.partitions), spilled.partitions)]
+        for spill in kept:
+            shares[-1].append(passes.Merge(spill.first, spill.stop, [spill]))
         readers = []
-        for merges in passes.evenly(passes.plan(spills, spilled.partitions), spilled.partitions):
+        for merges in shares:
             entries = [[merge.first, merge.stop, list(map(list, merge.spills))] for merge in merges]
             state = {"workspace": workspace.to_json(), "merges": manifests.pack(workspace, entries)}
             readers.append(cls(state | {"count": len(merges), "done": 0, "places": None, "part_done": 0}))
@@ -35,10 +42,14 @@ class MergeReader(SpillReader):
     def _remaining(self) -> float:
         return self._state["count"] - self._state["done"] - self._state["part_done"]
 
-    def __iter__(self) -> Iterator[Merged | MergeEnd]:
+    def __iter__(self) -> Iterator[MergeRecord]:
         merges = manifests.unpack(self._workspace, self._state["merges"])
         for first, stop, spills in merges[self._state["done"] :]:
-            yield from self._merge(first, stop, [Spill(*spill) for spill in spills])
+            if len(spills) == 1 and spills[0][1:3] == [first, stop] and not self._state["places"]:
+                self._state["done"] += 1
+                yield Spill(*spills[0])
+            else:
+                yield from self._merge(first, stop, [Spill(*spill) for spill in spills])
 
     def _merge(self, first: int, stop: int, spills: list[Spill]) -> Iterator[Merged | MergeEnd]:
         state, workspace = self._state, self._workspace
@@ -46,9 +57,12 @@ class MergeReader(SpillReader):
             {partition: run for partition, run in read_index(workspace, spill).items() if first <= partition < stop}
             for spill in spills
         ]
+        lengths = [sum(run.end - run.start for run in index.values()) for index in indexes]
         windows = [
-            Window(workspace, spill.name, max((run.end for run in index.values()), default=0), len(spills))
-            for spill, index in zip(spills, indexes, strict=True)
+            Window(workspace, spill.name, max((run.end for run in index.values()), default=0), size)
+            for spill, index, size in zip(
+                spills, indexes, reading.read_sizes(lengths, reading.PASS_READ_BYTES), strict=True
+            )
         ]
         places = state["places"] = state["places"] or [[0, 0] for _ in spills]
         for partition in sorted({partition for index in indexes for partition in index}):

@@ -10,7 +10,7 @@ from mapreduce.shuffle.cursors import Cursor
 def take_whole_groups(cursors: Sequence[Cursor]) -> tuple[list[bytes], list[list[Any]]]:
     """The next keys whose values are all in memory, each with its values in the order of the runs.
 
-    None if the runs are finished, or if the next key's values go on in blocks that are not loaded.
+    No keys if the runs are finished, or if the next key's values go on in blocks that are not loaded.
     """
     loaded = [cursor for cursor in cursors if cursor.load()]
     edges = [(cursor.keys[-1], not cursor.goes_on) for cursor in loaded if cursor.has_more_blocks]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from mapreduce.shuffle import combiners, manifests, merging, passes
+from mapreduce.shuffle import cursors as reading
 from mapreduce.shuffle.base_reader import SpillReader
 from mapreduce.shuffle.cursors import Cursor, Window
 from mapreduce.shuffle.long_groups import Gathering, Stretch
@@ -73,8 +74,9 @@ class ReduceReader(SpillReader):
 
     def _cursors(self) -> list[Cursor]:
         runs, cursors = self._state["runs"], []
-        for (name, start, end, held), place in zip(runs, self._state["places"], strict=True):
-            window = Window(self._workspace, name, end, among=len(runs))
+        sizes = reading.read_sizes([end - start for _, start, end, _ in runs], reading.READ_BYTES)
+        for (name, start, end, held), place, read_bytes in zip(runs, self._state["places"], sizes, strict=True):
+            window = Window(self._workspace, name, end, read_bytes)
             if held:
                 window.hold(start, base64.b64decode(held))
             cursors.append(Cursor(window, end, *place))

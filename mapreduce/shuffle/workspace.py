@@ -11,7 +11,7 @@ from mapreduce.engine.documents import NewerFormatError
 from mapreduce.engine.spec import MapreduceSpec
 from mapreduce.shuffle import dialects
 
-FORMAT = 1
+FORMAT = 2
 WORKSPACE_PARAM = "_shuffle"  # Among the job's own parameters, so that the mapper's are as the user gave them.
 
 
@@ -41,6 +41,11 @@ class Workspace:
     @property
     def dialect(self) -> dialects.Dialect:
         return dialects.PYTHON2 if self.python2 else dialects.PYTHON3
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether blocks may hold counts. A shuffle goes on in the format that it began in."""
+        return self.format >= 2
 
     def path(self, name: str) -> str:
         return temporaries.prefix(self.bucket, self.name) + name

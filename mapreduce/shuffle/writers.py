@@ -8,7 +8,7 @@ from typing import Any, Self
 from mapreduce.engine import context
 from mapreduce.engine.spec import MapperSpec, MapreduceSpec
 from mapreduce.output_writers.base import COUNTER_IO_WRITE_BYTES, OutputWriter
-from mapreduce.shuffle import blocks, collector, combiners, manifests, spills
+from mapreduce.shuffle import blocks, collector, combiners, manifests, refusals, spills, tallies
 from mapreduce.shuffle.manifests import Spilled
 from mapreduce.shuffle.spills import Spill, SpillBuilder
 from mapreduce.shuffle.workspace import Workspace
@@ -60,12 +60,12 @@ class _SpillWriter(OutputWriter):
     def get_filenames(cls, mapreduce_state: Any) -> list[str]:
         return []
 
-    def _keep(self, spill: Spill, pairs: int) -> None:
+    def _keep(self, spill: Spill, pairs: int, is_new: bool = True) -> None:
         """The next stage holds the spills to this count, which is made apart from theirs."""
         self._manifest.append(list(spill))
         counters = context.get().counters
         counters.increment(COUNTER_PAIRS, pairs)
-        counters.increment(COUNTER_IO_WRITE_BYTES, spill.size)
+        counters.increment(COUNTER_IO_WRITE_BYTES, spill.size * is_new)
 
 
 class MapWriter(_SpillWriter):
@@ -74,11 +74,13 @@ class MapWriter(_SpillWriter):
     def __init__(self, state: dict[str, Any]) -> None:
         super().__init__(state)
         combine = combiners.for_map_side(self._workspace.combiner)
-        self._collector = collector.Collector(self._workspace.dialect, combine, self._spill, self.write)
+        self._collector = collector.Collector(
+            self._workspace.dialect, combine, self._spill, self.write, self._workspace.has_counts
+        )
 
     def write(self, data: Any) -> None:
         if not isinstance(data, tuple | list) or len(data) != 2:
-            raise collector.not_a_pair(data)
+            raise refusals.not_a_pair(data)
         self._collector.drain([tuple(data)])
 
     def _drainer(self, take: Callable[[Any], None]) -> Callable[[Iterable[Any]], None]:
@@ -88,8 +90,8 @@ class MapWriter(_SpillWriter):
     def _flush(self) -> None:
         self._collector.flush()
 
-    def _spill(self, groups: collector.Groups) -> None:
-        count, pairs = self._partitions, sum(map(len, groups.values()))
+    def _spill(self, groups: collector.Groups, repeated: blocks.Repeated) -> None:
+        count, pairs = self._partitions, blocks.count_pairs(groups.values(), repeated)
         runs: list[list[bytes]] = [[] for _ in range(count)]
         for key, digest in zip(groups, map(zlib.crc32, groups), strict=True):
             runs[digest * count >> 32].append(key)
@@ -97,8 +99,8 @@ class MapWriter(_SpillWriter):
         for partition, keys in enumerate(runs):
             if keys:
                 keys.sort()
-                lists = list(map(groups.pop, keys))
-                builder.add(partition, blocks.cut(keys, lists), sum(map(len, lists)))
+                taken = list(map(groups.pop, keys))
+                builder.add(partition, blocks.cut(keys, taken, repeated), blocks.count_pairs(taken, repeated))
         self._keep(builder.finish(0, count), pairs)
 
 
@@ -120,6 +122,9 @@ class MergeEnd:
     used_up: list[str] = dataclasses.field(repr=False)
 
 
+MergeRecord = Merged | MergeEnd | Spill  # A spill goes on to the next stage as it is.
+
+
 class MergeWriter(_SpillWriter):
     _buffer_bytes = 3 * spills.SEGMENT_BYTES
 
@@ -130,11 +135,23 @@ class MergeWriter(_SpillWriter):
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"unfinished": self._builder.to_json()}
 
-    def write(self, data: Merged | MergeEnd) -> None:
+    def write(self, data: MergeRecord) -> None:
         if isinstance(data, Merged):
-            run = blocks.cut(data.keys, data.lists, data.goes_on)
-            self._builder.add(data.partition, run, sum(map(len, data.lists)))
-            return
+            self._add(data)
+        elif isinstance(data, MergeEnd):
+            self._finish(data)
+        else:
+            self._keep(data, data.pairs, is_new=False)
+
+    def _add(self, data: Merged) -> None:
+        counts = list(map(len, data.lists))
+        if self._workspace.has_counts and tallies.is_one_value(data.lists):
+            run = blocks.cut(data.keys, counts, (data.lists[0][0],), data.goes_on)
+        else:
+            run = blocks.cut(data.keys, data.lists, (), data.goes_on)
+        self._builder.add(data.partition, run, sum(counts))
+
+    def _finish(self, data: MergeEnd) -> None:
         spill, self._builder = self._builder.finish(data.first, data.stop), SpillBuilder(self._workspace)
         manifests.check_count(f"the merged spill {self._workspace.path(spill.name)}", spill.pairs, data.pairs)
         self._keep(spill, data.pairs)

@@ -14,7 +14,7 @@ from mapreduce.engine.spec import MapperSpec, MapreduceSpec
 from mapreduce.shuffle import blocks, collector, cursors, keys, long_groups, manifests, passes, spills
 from mapreduce.shuffle.base_reader import SPILLED_PARAM
 from mapreduce.shuffle.manifests import Spilled
-from mapreduce.shuffle.merge_reader import MergeReader
+from mapreduce.shuffle.merge_reader import LAST_PASS_PARAM, MergeReader
 from mapreduce.shuffle.reduce_reader import ReduceReader
 from mapreduce.shuffle.workspace import WORKSPACE_PARAM, Workspace
 from mapreduce.shuffle.writers import PARTITIONS_PARAM, MapWriter, MergeWriter
@@ -34,6 +34,7 @@ BUDGETS = {
     (passes, "HELD_BYTES"): [0, 100_000],
     (passes, "_MERGE_BYTES_WORTH_A_SHARD"): [1, 100_000],
     (cursors, "READ_BYTES"): [1, 500, 100_000],
+    (cursors, "PASS_READ_BYTES"): [1, 500, 100_000],
     (long_groups, "LIST_BYTES"): [1, 100_000],
     (long_groups, "STRETCH_BYTES"): [1, 500],
 }
@@ -90,8 +91,8 @@ class Shuffle:
 
     def merge(self, spilled):
         given = Spilled.from_json(spilled)
-        for _ in range(passes.count(given.spills(WORKSPACE), given.partitions)):
-            spec = self.spec(**{SPILLED_PARAM: spilled, PARTITIONS_PARAM: given.partitions})
+        for left in reversed(range(passes.count(given.spills(WORKSPACE), given.partitions))):
+            spec = self.spec(**{SPILLED_PARAM: spilled, PARTITIONS_PARAM: given.partitions, LAST_PASS_PARAM: not left})
             spilled = self.spill(spec, MergeReader.split_input(spec), MergeWriter, lambda merged: merged)
         return spilled
 

@@ -55,9 +55,9 @@ def test_bad_combiner_output_fails_the_job_and_names_the_key(world, combiner, be
 
 
 def test_among_many_keys_only_the_long_groups_are_combined(world):
-    text = " ".join([f"rare{number}" for number in range(3000)] * 2 + ["common"] * 100)
+    text = " ".join([f"rare{number}" for number in range(3000)] * 2 + ["common"] * 600)
     files = world.result(jobs.mapreduce(jobs.words, jobs.add_up, [text], 1, jobs.add))
-    assert jobs.lines(files) == sorted(["common\t100", *(f"rare{number}\t2" for number in range(3000))])
+    assert jobs.lines(files) == sorted(["common\t600", *(f"rare{number}\t2" for number in range(3000))])
     assert jobs.calls["combine"] == 1
 
 
@@ -65,7 +65,7 @@ def test_combiner_whose_result_grows_still_spills(monkeypatch):
     monkeypatch.setattr(collector, "GROUPS_BYTES", 200_000)
     held = []
 
-    def spill(groups):
+    def spill(groups, repeated):
         held.append(sum(len(value) for values in groups.values() for value in values))
 
     gathered = collector.Collector(dialects.PYTHON3, lambda key, values: ["".join(values)], spill, None)
