@@ -12,7 +12,15 @@ PASS_READ_BYTES = 14 << 20  # A merge pass has more room, since it gathers no ke
 _LARGEST_READ = 2 << 20
 
 
-def read_sizes(lengths: Sequence[int], total: int) -> list[int]:
+def reducer_read_sizes(lengths: Sequence[int]) -> list[int]:
+    return _read_sizes(lengths, READ_BYTES)
+
+
+def pass_read_sizes(lengths: Sequence[int]) -> list[int]:
+    return _read_sizes(lengths, PASS_READ_BYTES)
+
+
+def _read_sizes(lengths: Sequence[int], total: int) -> list[int]:
     """Divides memory among stretches of these lengths. Shares by square root make the fewest reads."""
     weights = list(map(math.sqrt, lengths))
     scale = total / (sum(weights) or 1)

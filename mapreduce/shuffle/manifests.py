@@ -1,10 +1,12 @@
 """Lists that grow with the data, kept small enough for a checkpoint by moving them into objects."""
 
 import dataclasses
+import functools
 import json
 from typing import Any, Self
 
 from mapreduce import errors
+from mapreduce.engine import backend
 from mapreduce.shuffle import blocks
 from mapreduce.shuffle.spills import Spill
 from mapreduce.shuffle.workspace import Workspace
@@ -23,17 +25,28 @@ def pack(workspace: Workspace, entries: Manifest) -> Manifest:
 
 
 def unpack(workspace: Workspace, manifest: Manifest) -> list[list[Any]]:
+    """Each shard's stretches are a chain, so the chains are followed side by side."""
+    stretches: dict[str, Manifest] = {}
+    unread = [entry for entry in manifest if isinstance(entry, dict)]
+    while unread:
+        found = backend.current().clock.together([functools.partial(_read, workspace, **entry) for entry in unread])
+        stretches.update(zip([entry["name"] for entry in unread], found, strict=True))
+        unread = [entry for stretch in found for entry in stretch if isinstance(entry, dict)]
     entries, waiting = [], manifest[::-1]
     while waiting:
         entry = waiting.pop()
-        if not isinstance(entry, dict):
+        if isinstance(entry, dict):
+            waiting += stretches[entry["name"]][::-1]
+        else:
             entries.append(entry)
-            continue
-        try:
-            waiting += json.loads(blocks.unframe(workspace.read(entry["name"], 0, entry["size"])))[::-1]
-        except ValueError as error:
-            raise workspace.damage(entry["name"], 0, str(error)) from None
     return entries
+
+
+def _read(workspace: Workspace, name: str, size: int) -> Manifest:
+    try:
+        return json.loads(blocks.unframe(workspace.read(name, 0, size)))
+    except ValueError as error:
+        raise workspace.damage(name, 0, str(error)) from None
 
 
 def check_count(what: str, found: int, expected: int) -> None:
@@ -58,6 +71,8 @@ class Spilled:
         return dict(vars(self))
 
     def spills(self, workspace: Workspace) -> list[Spill]:
-        spills = [Spill(*entry) for entry in unpack(workspace, self.manifest)]
+        spills: list[Any] = unpack(workspace, self.manifest)
+        for number, entry in enumerate(spills):  # In place, since a terabyte has some 100,000.
+            spills[number] = Spill(*entry)
         check_count(f"the spills in {workspace.path('')}", sum(spill.pairs for spill in spills), self.pairs)
         return spills

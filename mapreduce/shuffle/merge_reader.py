@@ -1,13 +1,14 @@
 """The input of a merge pass."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, Self
 
-from mapreduce.shuffle import cursors as reading
+from mapreduce.engine import backend
 from mapreduce.shuffle import manifests, merging, passes
 from mapreduce.shuffle.base_reader import SpillReader
-from mapreduce.shuffle.cursors import Cursor, Window
-from mapreduce.shuffle.spills import Spill, read_index
+from mapreduce.shuffle.cursors import Cursor, Window, pass_read_sizes
+from mapreduce.shuffle.spills import Run, Spill, read_index
 from mapreduce.shuffle.writers import Merged, MergeEnd, MergeRecord
 
 LAST_PASS_PARAM = "_last_pass"
@@ -53,16 +54,15 @@ class MergeReader(SpillReader):
 
     def _merge(self, first: int, stop: int, spills: list[Spill]) -> Iterator[Merged | MergeEnd]:
         state, workspace = self._state, self._workspace
-        indexes = [
-            {partition: run for partition, run in read_index(workspace, spill).items() if first <= partition < stop}
-            for spill in spills
-        ]
+
+        def runs_in(spill: Spill) -> dict[int, Run]:
+            return {number: run for number, run in read_index(workspace, spill).items() if first <= number < stop}
+
+        indexes = backend.current().clock.together([functools.partial(runs_in, spill) for spill in spills])
         lengths = [sum(run.end - run.start for run in index.values()) for index in indexes]
         windows = [
             Window(workspace, spill.name, max((run.end for run in index.values()), default=0), size)
-            for spill, index, size in zip(
-                spills, indexes, reading.read_sizes(lengths, reading.PASS_READ_BYTES), strict=True
-            )
+            for spill, index, size in zip(spills, indexes, pass_read_sizes(lengths), strict=True)
         ]
         places = state["places"] = state["places"] or [[0, 0] for _ in spills]
         for partition in sorted({partition for index in indexes for partition in index}):

@@ -5,12 +5,12 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
+from mapreduce.engine import backend
 from mapreduce.shuffle import combiners, manifests, merging, passes
-from mapreduce.shuffle import cursors as reading
 from mapreduce.shuffle.base_reader import SpillReader
-from mapreduce.shuffle.cursors import Cursor, Window
+from mapreduce.shuffle.cursors import Cursor, Window, reducer_read_sizes
 from mapreduce.shuffle.long_groups import Gathering, Stretch
-from mapreduce.shuffle.spills import read_index
+from mapreduce.shuffle.spills import Run, Spill, read_index
 
 
 class ReduceReader(SpillReader):
@@ -27,9 +27,14 @@ class ReduceReader(SpillReader):
             for partition in range(spilled.partitions)
         ]
         are_small = sum(spill.size for spill in spills) <= passes.HELD_BYTES
-        for spill in spills:
+
+        def look_into(spill: Spill) -> tuple[bytes | None, dict[int, Run]]:
             whole = workspace.read(spill.name, 0, spill.size) if are_small else None
-            for partition, run in read_index(workspace, spill, whole).items():
+            return whole, read_index(workspace, spill, whole)
+
+        found = backend.current().clock.together([functools.partial(look_into, spill) for spill in spills])
+        for spill, (whole, index) in zip(spills, found, strict=True):
+            for partition, run in index.items():
                 held = base64.b64encode(whole[run.start : run.end]).decode() if whole else None
                 states[partition]["runs"].append([spill.name, run.start, run.end, held])
                 states[partition]["places"].append([run.start, 0])
@@ -74,7 +79,7 @@ class ReduceReader(SpillReader):
 
     def _cursors(self) -> list[Cursor]:
         runs, cursors = self._state["runs"], []
-        sizes = reading.read_sizes([end - start for _, start, end, _ in runs], reading.READ_BYTES)
+        sizes = reducer_read_sizes([end - start for _, start, end, _ in runs])
         for (name, start, end, held), place, read_bytes in zip(runs, self._state["places"], sizes, strict=True):
             window = Window(self._workspace, name, end, read_bytes)
             if held:

@@ -1,5 +1,6 @@
 """The shuffle's readers and writers, with tiny budgets, checkpoints anywhere, and attempts that are thrown away."""
 
+import dataclasses
 import json
 import random
 import types
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from mapreduce import errors
 from mapreduce.engine import backend, context, counters
+from mapreduce.engine.cloud_backend import SystemClock
 from mapreduce.engine.spec import MapperSpec, MapreduceSpec
 from mapreduce.shuffle import blocks, collector, cursors, keys, long_groups, manifests, passes, spills
 from mapreduce.shuffle.base_reader import SPILLED_PARAM
@@ -41,16 +43,17 @@ BUDGETS = {
 
 
 class Shuffle:
-    def __init__(self, chance, patch):
+    def __init__(self, chance, patch, workspace=WORKSPACE):
         self.chance = chance
+        self.workspace = workspace
         self.objects = Objects(["bucket"])
-        self.backend = backend.Backend(None, None, self.objects, None, chance)
+        self.backend = backend.Backend(None, None, self.objects, SystemClock(), chance)
         for (module, name), choices in BUDGETS.items():
             patch.setattr(module, name, chance.choice(choices))
 
     def spec(self, **params):
         mapper = MapperSpec("", "", {}, 1).to_json()
-        return MapreduceSpec("test", "0", mapper, {WORKSPACE_PARAM: WORKSPACE.to_json(), **params})
+        return MapreduceSpec("test", "0", mapper, {WORKSPACE_PARAM: self.workspace.to_json(), **params})
 
     def run_shard(self, spec, reader, writer, handle):
         """Returns the outputs, the writer's result and the counters of the attempts that were committed."""
@@ -128,7 +131,7 @@ def test_shuffle_equals_sort_and_group(some_keys, some_values, seed):
         expected.setdefault(repr(key), []).append(repr(value))
 
     with pytest.MonkeyPatch.context() as patch:
-        shuffle = Shuffle(chance, patch)
+        shuffle = Shuffle(chance, patch, dataclasses.replace(WORKSPACE, format=chance.choice([1, 2, 2])))
         with backend.using(shuffle.backend):
             partitions = shuffle.reduce(shuffle.merge(shuffle.map(pairs, chance.randint(1, 5), chance.randint(1, 5))))
 
@@ -137,6 +140,35 @@ def test_shuffle_equals_sort_and_group(some_keys, some_values, seed):
     for partition in partitions:
         order = [keys.encode(key) for key, _ in partition]
         assert order == sorted(order)
+
+
+@pytest.mark.parametrize(("version", "block_lengths"), [(1, {3}), (2, {4})])
+def test_repeats_are_stored_as_counts_but_in_a_shuffle_begun_in_version_1(monkeypatch, version, block_lengths):
+    workspace = dataclasses.replace(WORKSPACE, format=version)
+    shuffle = Shuffle(random.Random(0), monkeypatch, workspace)
+    monkeypatch.setattr(passes, "FAN_IN", 2)
+    with backend.using(shuffle.backend):
+        spilled = shuffle.map([(number % 5, 1) for number in range(60)], 4, 1)
+        merged = shuffle.merge(spilled)
+        new = {entry[0] for entry in manifests.unpack(workspace, merged["manifest"])}
+        new -= {entry[0] for entry in manifests.unpack(workspace, spilled["manifest"])}
+        stored = [shuffle.objects.contents[workspace.path(name)] for name in new]
+        assert shuffle.reduce(merged) == [[(key, [1] * 12) for key in range(5)]]
+    first_blocks = [data[: blocks.HEADER.size + blocks.HEADER.unpack_from(data)[0]] for data in stored]
+    assert {len(blocks.unframe(block)) for block in first_blocks} == block_lengths
+
+
+def test_long_manifests_are_read_side_by_side_and_keep_their_order(monkeypatch):
+    shuffle, rounds = Shuffle(random.Random(0), monkeypatch), []
+    monkeypatch.setattr(manifests, "INLINE_BYTES", 1)
+    shuffle.backend.clock.together = lambda calls: rounds.append(len(calls)) or SystemClock.together(calls)
+    with backend.using(shuffle.backend):
+        chains = [[] for _ in range(20)]
+        for step in range(3):
+            chains = [manifests.pack(WORKSPACE, [*chain, [shard, step]]) for shard, chain in enumerate(chains)]
+        entries = manifests.unpack(WORKSPACE, [entry for chain in chains for entry in chain])
+    assert entries == [[shard, step] for shard in range(20) for step in range(3)]
+    assert rounds == [20, 20, 20]
 
 
 @settings(max_examples=150)

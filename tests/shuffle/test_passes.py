@@ -37,3 +37,16 @@ def test_every_pass_over_a_terabyte_keeps_the_shards_busy():
         current = list(map(merged, merges))
     assert count == 2
     assert {sum(spill.first <= partition < spill.stop for spill in current) for partition in (0, 500, 1023)} == {49}
+
+
+def test_last_pass_merges_only_enough_to_leave_a_full_fan_in():
+    for count in 65, 66, 128, 500, 64 * 64:
+        given = spills(count, 2 * MB, 8)
+        to_merge, kept = passes.split_for_last_pass(given)
+        assert to_merge + kept == given
+        after = [*map(merged, passes.plan(to_merge, 8)), *kept]
+        assert sum(spill.first == 0 for spill in after) == passes.FAN_IN
+
+
+def test_last_pass_keeps_no_slivers():
+    assert passes.split_for_last_pass(spills(256, 4000, 256))[1] == []
