@@ -53,13 +53,23 @@ def total(key, values):
     yield key[0], sum(number for number, _ in values)
 
 
+def last_digit(record):
+    yield int(record[1]) % 10, 1
+
+
+def count(key, values):
+    require_mending()
+    yield key, sum(values)
+
+
 def wait_for(condition):
     while not condition():
         time.sleep(0.1)
 
 
-def summing():
-    return pipeline.Pipeline.from_id("summing")
+def pipelines():
+    """Release 1.0.0 began only the first."""
+    return [found for name in ("summing", "counting") if (found := pipeline.Pipeline.from_id(name))]
 
 
 def begin():
@@ -73,7 +83,8 @@ def begin():
     notes.put()
     reader, params = "mapreduce.input_readers.BlobstoreLineInputReader", {"blob_keys": [notes.blob_key]}
     MapreducePipeline("sums", "work.spread", "work.total", reader, WRITER, params, output, 2).start("summing")
-    wait_for(lambda: control.get_status(notes.job_id).ended and summing().was_aborted)
+    MapreducePipeline("counts", "work.last_digit", "work.count", reader, WRITER, params, output, 2).start("counting")
+    wait_for(lambda: control.get_status(notes.job_id).ended and all(each.was_aborted for each in pipelines()))
     assert 0 < control.get_status(notes.job_id).records < 40
 
 
@@ -82,14 +93,16 @@ def finish():
     notes.mended = True
     notes.put()
     control.resume(notes.job_id)
-    summing().resume()
-    wait_for(lambda: control.get_status(notes.job_id).ended and (summing().has_finalized or summing().was_aborted))
+    for each in pipelines():
+        each.resume()
+    wait_for(lambda: control.get_status(notes.job_id).ended)
+    wait_for(lambda: all(each.has_finalized or each.was_aborted for each in pipelines()))
     job = control.get_status(notes.job_id)
     found = {
         "visits": [account.visits for account in Account.all()],
         "visited": job.counters["visited"],
         "names": lines_of(job.outputs),
-        "sums": lines_of(summing().outputs.default.value),
+        **{each.pipeline_id: lines_of(each.outputs.default.value) for each in pipelines()},
         "blob": blobstore.BlobInfo.get(notes.blob_key).filename,
     }
     print(json.dumps(found))
