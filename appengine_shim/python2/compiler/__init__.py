@@ -18,7 +18,7 @@ from appengine_shim.python2.compiler import lexical, nodes, source
 from appengine_shim.python2.compiler.statements import StatementRewriter
 
 # A long chain of `+` or `elif` is a deep tree, and each level takes a few frames to rewrite.
-_RECURSION_LIMIT = 10_000
+_RECURSION_LIMIT = 15_000
 _one_at_a_time = threading.RLock()  # That limit and the warning filters are the whole process's.
 
 _ONLY_LITERALS = re.compile(

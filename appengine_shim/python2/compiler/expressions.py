@@ -5,15 +5,18 @@ from typing import Any
 
 from appengine_shim.python2.compiler import nodes
 from appengine_shim.python2.compiler.comprehensions import looked_up_first
+from appengine_shim.python2.compiler.guards import Build
 from appengine_shim.python2.compiler.nodes import PREFIX, helper
-from appengine_shim.python2.compiler.operators import OperatorRewriter
+from appengine_shim.python2.compiler.templates import TemplateRewriter
 from appengine_shim.python2.runtime import attributes, calls, classes, formatting
+from appengine_shim.python2.runtime.string_methods import SEPARATORS, WHITESPACE
 
 DYNAMIC_VARIABLES = PREFIX + "variables"
 
 # Given a string literal as their first argument, these are the same in both languages.
 _SAME_WITH_LITERAL = frozenset({"split", "rsplit", "strip", "lstrip", "rstrip"})
-
+# Called with no arguments on an ASCII string, each of these is Python 3's method with the arguments given here.
+_FOR_ASCII = {"strip": [WHITESPACE], "lstrip": [WHITESPACE], "rstrip": [WHITESPACE], "upper": []}
 
 # A Python 3 library gives `bytes` from these, where its forerunner gave `str`.
 _METHODS_GIVING_BYTES = frozenset(
@@ -23,7 +26,7 @@ _METHODS_GIVING_BYTES = frozenset(
 _ATTRIBUTES_HOLDING_BYTES = frozenset({"content", "data"})
 
 
-class ExpressionRewriter(OperatorRewriter):
+class ExpressionRewriter(TemplateRewriter):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if not isinstance(node.ctx, ast.Load):
             return node
@@ -86,6 +89,8 @@ class ExpressionRewriter(OperatorRewriter):
                 return nodes.load(PREFIX + ("unicode" if node.args[0].kind == "u" else "str"))  # type: ignore[attr-defined]
             if self.is_builtin(node.func, "int", "float") and len(node.args) == 1:
                 return self._number(node.func.id, self.visit(node.args[0]))
+            if self.is_surely_builtin(node.func, "str") and len(node.args) == 1:
+                return self.guarded(self.visit(node.args[0]), nodes.is_int, _digits, nodes.calling("make_str"))
             is_test = self.is_surely_builtin(node.func, "isinstance") and len(node.args) == 2
             if is_test and self.is_surely_builtin(node.args[1], "str", "unicode"):
                 return helper("is_" + nodes.last_name(node.args[1]), self.visit(node.args[0]))
@@ -97,11 +102,11 @@ class ExpressionRewriter(OperatorRewriter):
 
     def _number(self, kind: str, value: ast.expr) -> ast.expr:
         """Python 3 would read `2015_01` as a number."""
-        general = helper("make_" + kind, value)
+        native, general = nodes.calling("native_" + kind), nodes.calling("make_" + kind)
         if not isinstance(value, ast.Name):
-            return general
-        test: Any = nodes.statements("$native_type(x) is not $native_str or '_' not in x", x=value)[0]
-        return nodes.shortcut(test.value, helper("native_" + kind, value), general)
+            return self.guarded(value, nodes.is_str, native, general, also=lambda text: nodes.lacks(text, "_"))
+        test = ast.BoolOp(ast.Or(), [ast.UnaryOp(ast.Not(), nodes.is_str(value)), nodes.lacks(value, "_")])
+        return nodes.shortcut(test, native(value), general(value))
 
     def _builtin(self, function: ast.Name, count: int) -> ast.Name:
         """The builtins that stay Python 3's own as values, or are slow to call as values."""
@@ -126,30 +131,51 @@ class ExpressionRewriter(OperatorRewriter):
             method.value, node.args = self.visit(owner), self.visit_all(node.args)
             if (name, count) != ("split", 1):
                 return node
-            general = helper("call_split_1", method.value, *node.args)  # The owner may be a regular expression.
-            is_variable = isinstance(method.value, ast.Name)
-            return ast.IfExp(nodes.has_type(method.value, "str"), node, general) if is_variable else general
+            return self._string_call(method.value, name, node.args, node.args)  # It may be a regular expression's.
+        if name in _FOR_ASCII and count == 0:
+            return self._string_call(
+                self.visit(owner), name, [], [*map(ast.Constant, _FOR_ASCII[name])], nodes.is_ascii
+            )
+        if name == "split" and count == 0:
+            return self._string_call(self.visit(owner), name, [], [], lambda text: nodes.lacks(text, SEPARATORS))
         if name == "format" and nodes.is_string(owner):
             if formatting.has_plain_fields(owner.value) and not _is_variadic(node):  # type: ignore[attr-defined]
-                return self._format_call(node, method)
+                return self.format_call(node, owner)
             node.func = nodes.load(PREFIX + ("format_unicode" if owner.kind == "u" else "format_str"))  # type: ignore[attr-defined]
             node.args.insert(0, owner)
         elif (name, count) in calls.SHORTCUTS:
             node = helper(f"call_{name}_{count}", owner, *node.args)
+        elif name in attributes.STRING_METHODS and not _names_string_method(node.args + node.keywords):
+            return self._adapted_call(node, self.visit(owner), name)
         elif name in ("__new__", "__init__") and count != (name == "__new__"):
             node.func = helper("lenient", method)
         self.generic_visit(node)
         return helper("without_bytes", node) if name in _METHODS_GIVING_BYTES else node
 
-    def _format_call(self, node: ast.Call, method: Any) -> ast.expr:
-        def prepared(argument: ast.expr) -> ast.expr:
-            value = self.visit(argument)
-            return nodes.unless_plain(value, helper("field", value, ast.Constant(method.value.kind == "u")))
+    def _adapted_call(self, node: ast.Call, owner: ast.expr, name: str) -> ast.expr:
+        """Calls our replacement for a string's method. The arguments are written twice, so these must not nest."""
+        args, keywords = self.visit_all(node.args), self.visit_all(node.keywords)
+        return self.guarded(
+            owner,
+            nodes.is_str,
+            lambda text: ast.Call(nodes.load(f"{PREFIX}string_{name}"), [text, *args], keywords),
+            lambda other: ast.Call(helper("attribute", other, ast.Constant(name)), args, keywords),
+        )
 
-        node.args = [*map(prepared, node.args)]
-        for keyword in node.keywords:
-            keyword.value = prepared(keyword.value)
-        return node
+    def _string_call(self, owner: Any, name: str, args: Any, native_args: Any, also: Build | None = None) -> ast.expr:
+        """Calls Python 3's own method if the owner is a string that passes `also`."""
+        general = nodes.calling(f"call_{name}_{len(args)}", *args)
+        return self.guarded(
+            owner, nodes.is_str, lambda text: nodes.method_call(text, name, *native_args), general, also
+        )
+
+
+def _names_string_method(trees: list[Any]) -> bool:
+    return any(getattr(node, "attr", None) in attributes.STRING_METHODS for tree in trees for node in ast.walk(tree))
+
+
+def _digits(integer: ast.expr) -> ast.expr:
+    return ast.JoinedStr([ast.FormattedValue(integer, -1, None)])
 
 
 def _is_variadic(call: ast.Call) -> bool:

@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 PREFIX = "_py2_"  # Starts every name that the compiler makes up.
@@ -24,6 +24,15 @@ def helper(name: str, *args: Any) -> ast.Call:
     return ast.Call(load(PREFIX + name), list(args), [])
 
 
+def calling(name: str, *others: ast.expr) -> Callable[[ast.expr], ast.expr]:
+    """Builds calls of a helper, given their first argument."""
+    return lambda first: helper(name, first, *others)
+
+
+def method_call(owner: ast.expr, name: str, *args: ast.expr) -> ast.expr:
+    return ast.Call(ast.Attribute(owner, name, ast.Load()), list(args), [])
+
+
 def is_helper(node: Any, name: str) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == PREFIX + name
 
@@ -38,9 +47,29 @@ def is_plain(node: ast.expr) -> ast.expr:
     return ast.Compare(helper("native_type", node), [ast.In()], [load(PREFIX + "plain_types")])
 
 
-def unless_plain(node: ast.expr, prepared: ast.expr) -> ast.expr:
-    """`prepared`, which a variable of a plain type can do without."""
-    return ast.IfExp(is_plain(node), node, prepared) if isinstance(node, ast.Name) else prepared
+def is_plain_or_float(node: ast.expr) -> ast.expr:
+    return ast.Compare(helper("native_type", node), [ast.In()], [load(PREFIX + "plain_types_and_float")])
+
+
+def is_str(node: ast.expr) -> ast.expr:
+    return has_type(node, "str")
+
+
+def is_int(node: ast.expr) -> ast.expr:
+    return has_type(node, "int")
+
+
+def is_ascii(string: ast.expr) -> ast.expr:
+    return method_call(string, "isascii")
+
+
+def lacks(string: ast.expr, characters: str) -> ast.expr:
+    """A test that the string has none of the characters."""
+    return all_of([ast.Compare(ast.Constant(each), [ast.NotIn()], [string]) for each in characters])
+
+
+def all_of(tests: list[ast.expr]) -> ast.expr:
+    return ast.BoolOp(ast.And(), tests) if len(tests) > 1 else tests[0]
 
 
 def shortcut(test: ast.expr, native: ast.expr, general: ast.expr) -> ast.expr:

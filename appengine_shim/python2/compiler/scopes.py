@@ -32,6 +32,7 @@ class Scope:
         self.prologue: list[ast.stmt] = []
         # With an unqualified `exec`, a function may have variables that only the executed text names.
         self.is_dynamic = self.is_function and any(map(_binds_unknown_names, self.contents))
+        self.takes_temporaries = self.is_function and not any(map(_may_list_variables, self.contents))
 
     @functools.cached_property
     def type_variables(self) -> set[str]:
@@ -43,6 +44,10 @@ class Scope:
 def _takes_type(node: Any) -> bool:
     called = nodes.last_name(getattr(node, "func", None))
     return called in ("type", nodes.PREFIX + "type_of") or nodes.last_name(node) == "__class__"
+
+
+def _may_list_variables(node: Any) -> bool:
+    return isinstance(node, ast.Name) and node.id in ("locals", "vars", "dir", "eval", nodes.PREFIX + "exec")
 
 
 def _binds_unknown_names(node: Any) -> bool:

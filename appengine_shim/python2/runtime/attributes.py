@@ -53,7 +53,8 @@ _CHANGED: dict[str, dict[type, _Function]] = {
 }
 # By id, since a metaclass may make its classes unhashable.
 _BY_EXACT_TYPE = {(id(kind), name): function for name, kinds in _CHANGED.items() for kind, function in kinds.items()}
-_BY_EXACT_TYPE[id(str), "decode"] = string_methods.decode
+STRING_METHODS = {name: kinds[str] for name, kinds in _CHANGED.items() if str in kinds}
+STRING_METHODS["decode"] = string_methods.decode
 _BOUND = types.BuiltinMethodType, types.MethodWrapperType
 _UNBOUND = types.MethodDescriptorType, types.WrapperDescriptorType
 _VIEWS: Any = collections.abc.MappingView, collections.abc.Iterator
@@ -63,7 +64,8 @@ ADAPTED = frozenset({*_CHANGED, *dropped.NAMES})
 
 def attribute(owner: Any, name: str) -> Any:
     """`owner.name`, for a name in `ADAPTED`."""
-    if (function := _BY_EXACT_TYPE.get((id(type(owner)), name))) is not None:
+    function = STRING_METHODS.get(name) if type(owner) is str else _BY_EXACT_TYPE.get((id(type(owner)), name))
+    if function is not None:
         return types.MethodType(function, owner)
     if isinstance(owner, types.ModuleType):
         return getattr(owner, name)

@@ -93,6 +93,7 @@ _CHANGED = {
 _HELPERS: dict[str, Any] = {
     **{f"native_{kind.__name__}": kind for kind in (type, int, float, str, super, range, locals, StopIteration)},
     **{f"call_{name}_{count}": shortcut for (name, count), shortcut in calls.SHORTCUTS.items()},
+    **{f"string_{name}": method for name, method in attributes.STRING_METHODS.items()},
     **{name: getattr(ordering, name) for name in ("lt", "le", "gt", "ge", "Ordered")},
     "BaseException": BaseException,
     "Exception": Exception,
@@ -109,6 +110,7 @@ _HELPERS: dict[str, Any] = {
     "exception": exceptions.exception,
     "exec": dynamic.execute,
     "field": formatting.field,
+    "float_field": formatting.float_field,
     "format_str": formatting.format_str,
     "format_unicode": formatting.format_unicode,
     "identical": stand_ins.identical,
@@ -124,6 +126,7 @@ _HELPERS: dict[str, Any] = {
     "make_unicode": text.make_unicode,
     "own_variables": dynamic.own_variables,
     "plain_types": interpolation.PLAIN,
+    "plain_types_and_float": formatting.PLAIN_AND_FLOAT,
     "print_item": printing.print_item,
     "print_newline": printing.print_newline,
     "remainder": interpolation.remainder,
@@ -137,6 +140,7 @@ _HELPERS: dict[str, Any] = {
     "unicode": text.UNICODE,
     "until_stopped": exceptions.until_stopped,
     "without_bytes": text.without_bytes,
+    "whole": interpolation.whole,
     "wide_text": interpolation.wide_text,
 }
 

@@ -8,6 +8,7 @@ from typing import Any
 from appengine_shim.python2.runtime import patterns, string_methods
 from appengine_shim.python2.runtime.attributes import attribute
 from appengine_shim.python2.runtime.string_methods import WHITESPACE
+from appengine_shim.python2.runtime.text import ASCII_SUPERSETS
 
 __python2__ = True
 
@@ -26,32 +27,41 @@ def _split_at(owner: Any, separator: Any) -> Any:
     return attribute(owner, "split")(separator)
 
 
-def _strip(owner: Any) -> Any:
-    return owner.strip(WHITESPACE) if type(owner) is str and owner.isascii() else attribute(owner, "strip")()
+def _stripper(name: str) -> Callable[[Any], Any]:
+    native = getattr(str, name)
 
+    def strip(owner: Any) -> Any:
+        if type(owner) is str:
+            stripped = native(owner, WHITESPACE)
+            if owner.isascii() or native(stripped) is stripped:  # Then `unicode` would lose no more.
+                return stripped
+        return attribute(owner, name)()
 
-def _lstrip(owner: Any) -> Any:
-    return owner.lstrip(WHITESPACE) if type(owner) is str and owner.isascii() else attribute(owner, "lstrip")()
-
-
-def _rstrip(owner: Any) -> Any:
-    return owner.rstrip(WHITESPACE) if type(owner) is str and owner.isascii() else attribute(owner, "rstrip")()
+    return strip
 
 
 def _upper(owner: Any) -> Any:
-    return owner.upper() if type(owner) is str and owner.isascii() else attribute(owner, "upper")()
+    if type(owner) is str and len(changed := owner.upper()) == len(owner):
+        return changed
+    return attribute(owner, "upper")()
 
 
 def _encode(owner: Any, encoding: Any) -> Any:
-    return string_methods.encode(owner, encoding) if type(owner) is str else attribute(owner, "encode")(encoding)
+    if type(owner) is not str:
+        return attribute(owner, "encode")(encoding)
+    return owner if owner.isascii() and encoding in ASCII_SUPERSETS else string_methods.encode(owner, encoding)
 
 
 def _decode(owner: Any, encoding: Any) -> Any:
-    return string_methods.decode(owner, encoding) if type(owner) is str else attribute(owner, "decode")(encoding)
+    if type(owner) is not str:
+        return attribute(owner, "decode")(encoding)
+    return owner if owner.isascii() and encoding in ASCII_SUPERSETS else string_methods.decode(owner, encoding)
 
 
 def _sub(owner: Any, replacement: Any, string: Any) -> Any:
     if type(owner) is re.Pattern:
+        if type(replacement) is str and "\\" not in replacement and not patterns.can_match_nothing(owner):
+            return owner.sub(replacement, string)
         return patterns.subn(owner, replacement, string)[0]
     return attribute(owner, "sub")(replacement, string)
 
@@ -88,9 +98,7 @@ def _viewer(name: str, view: Callable[[Any], Any], present: Callable[[Any], Any]
 SHORTCUTS: dict[tuple[str, int], Callable[..., Any]] = {
     ("split", 0): _split,
     ("split", 1): _split_at,
-    ("strip", 0): _strip,
-    ("lstrip", 0): _lstrip,
-    ("rstrip", 0): _rstrip,
+    **{(name, 0): _stripper(name) for name in ("strip", "lstrip", "rstrip")},
     ("upper", 0): _upper,
     ("encode", 1): _encode,
     ("decode", 1): _decode,

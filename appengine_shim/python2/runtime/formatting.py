@@ -7,10 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from appengine_shim.python2.runtime import text
-from appengine_shim.python2.runtime.interpolation import PLAIN
+from appengine_shim.python2.runtime.interpolation import PLAIN, remember
 from appengine_shim.python2.runtime.reprs import legacy_repr
 
 __python2__ = True
+
+PLAIN_AND_FLOAT = PLAIN | {float}
+shows_floats_alike = re.compile(r"[.eEfFgGn%]$|\.\d+$").search  # Whether a format sets their precision.
+_for_plain_values: set[str] = set()  # Templates that Python 3 fills alike, given plain values.
 
 
 def legacy_format(value: Any, format_spec: str = "", wide: bool = False) -> str:
@@ -20,7 +24,7 @@ def legacy_format(value: Any, format_spec: str = "", wide: bool = False) -> str:
     method = type(value).__format__
     if method is object.__format__ or isinstance(value, bytes) or (not format_spec and method is complex.__format__):
         value = text.make_unicode(value) if wide else text.either_text(value)
-    elif method is float.__format__ and not re.search(r"[.eEfFgGn%]$|\.\d+$", format_spec):
+    elif method is float.__format__ and not shows_floats_alike(format_spec):
         format_spec += ".12"
     elif hasattr(value, "strftime") and not format_spec.isascii():
         return strftime(value.strftime, format_spec)
@@ -63,7 +67,10 @@ def _numbered(template: str) -> str:
 @functools.lru_cache(maxsize=1024)
 def has_plain_fields(template: str) -> bool:
     """Whether each field only names an argument, so that Python 3 does nothing with it but format it."""
-    return not re.search(r"\{[^{}:]*[!.\[]", template)
+    if re.search(r"\{[^{}:]*[!.\[]", template):
+        return False
+    remember(_for_plain_values, template)
+    return True
 
 
 class Field:
@@ -82,8 +89,19 @@ def field(value: Any, wide: bool = False) -> Any:
     return value if type(value) in PLAIN else Field(value, wide)
 
 
+def float_field(value: Any, wide: bool) -> Any:
+    """Like `field`, where the format sets a float's precision."""
+    return value if type(value) in PLAIN_AND_FLOAT else Field(value, wide)
+
+
 def _format_method(is_unicode: bool) -> Callable[..., str]:
     def format(template: str, /, *args: Any, **kwargs: Any) -> str:
+        if type(template) is str and template in _for_plain_values:
+            for value in (*args, *kwargs.values()) if kwargs else args:
+                if type(value) not in PLAIN:
+                    break
+            else:
+                return template.format(*args, **kwargs) if kwargs else template.format(*args)
         wide = is_unicode or not (template.isascii() or text.is_str(template))
         if not has_plain_fields(text.plain(template)):
             return (_WideFormatter if wide else Formatter)().vformat(_numbered(text.plain(template)), args, kwargs)

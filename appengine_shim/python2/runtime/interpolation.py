@@ -15,11 +15,21 @@ SPECIFIER = re.compile(r"%(?:\(((?:[^()]|\([^()]*\))*)\))?([-+ #0]*(?:\*|\d+)?(?
 NUMERIC_CONVERSIONS = frozenset("diueEfFgG%")  # These give the same text in both languages.
 PLAIN = frozenset({str, int, bool, text.NumberText})  # So do these types, however they are formatted.
 
+MAX_TEMPLATES = 1024  # How many are remembered.
+_for_plain_tuples: set[str] = set()  # Templates that Python 3 fills alike, given a tuple of plain values.
+
 
 def remainder(left: Any, right: Any) -> Any:
     """The `%` operator."""
     kind = type(left)
-    if kind is int or (kind is not str and getattr(kind, "__mod__", None) is not str.__mod__):
+    if kind is str:
+        if type(right) is tuple and left in _for_plain_tuples:
+            for value in right:
+                if type(value) not in PLAIN:
+                    break
+            else:
+                return left % right
+    elif kind is int or getattr(kind, "__mod__", None) is not str.__mod__:
         return left % right
     return interpolate(left, right)
 
@@ -31,10 +41,13 @@ def remainder_in_place(left: Any, right: Any) -> Any:
 
 def wide_text(value: Any) -> str:
     """What `%s` makes of a value in a `unicode` template."""
+    if type(value) is int:
+        return f"{value}"
     return value if type(value) is str and value.isascii() else text.make_unicode(value)
 
 
-def _whole(value: Any) -> Any:
+def whole(value: Any) -> Any:
+    """What `%x` makes of a value."""
     return int(value) if hasattr(value, "__int__") else value
 
 
@@ -47,18 +60,28 @@ class _Plan(NamedTuple):
     takes_plain_values: bool  # Without their being prepared.
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=MAX_TEMPLATES)
 def _plan(template: str, wide: bool) -> _Plan | None:
     fields = [match for match in SPECIFIER.finditer(template) if match[0] != "%%"]
     keys = tuple(field[1] for field in fields if field[1] is not None)
     wide = wide or not text.is_str(template)
-    ways = {"s": wide_text if wide else text.either_text, "r": legacy_repr, "x": _whole, "X": _whole}
+    ways = {"s": wide_text if wide else text.either_text, "r": legacy_repr, "x": whole, "X": whole}
     is_usual = all(field[3] in {*ways, *NUMERIC_CONVERSIONS} - {"%"} and "*" not in field[2] for field in fields)
     if not is_usual or len(keys) not in (0, len(fields)):
         return None
     positional = SPECIFIER.sub(lambda field: f"%{field[2]}{field[3].replace('r', 's')}", template)
     preparers = tuple(ways.get(field[3]) for field in fields)
-    return _Plan(positional, keys, preparers, not wide and legacy_repr not in preparers)
+    takes_plain_values = not wide and legacy_repr not in preparers
+    if takes_plain_values and not keys:
+        remember(_for_plain_tuples, template)
+    return _Plan(positional, keys, preparers, takes_plain_values)
+
+
+def remember(templates: set[str], template: str) -> None:
+    """Adds to a set of templates, which is quicker to ask than a cached function is."""
+    if len(templates) >= MAX_TEMPLATES:
+        templates.clear()
+    templates.add(template)
 
 
 def interpolate(template: str, values: Any, wide: bool = False) -> str:
@@ -68,6 +91,12 @@ def interpolate(template: str, values: Any, wide: bool = False) -> str:
         return _field_by_field(template, values, wide)
     positional, keys, preparers, takes_plain_values = plan
     if keys and type(values) is dict:
+        if takes_plain_values:
+            for key in keys:
+                if type(values[key]) not in PLAIN:
+                    break
+            else:
+                return template % values if type(template) is str else str.__mod__(template, values)
         operands = tuple(map(values.__getitem__, keys))
     else:
         operands = values if type(values) is tuple else (values,)
@@ -119,4 +148,4 @@ def _operand(conversion: str, value: Any, wide: bool) -> tuple[str, Any]:
         return "s", legacy_repr(value)
     if conversion == "c" and not wide and isinstance(value, int) and 128 <= value < 256:
         return "c", value + 0xDC00
-    return conversion, _whole(value) if conversion in "xXo" else value
+    return conversion, whole(value) if conversion in "xXo" else value

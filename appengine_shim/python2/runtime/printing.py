@@ -1,6 +1,5 @@
 """The print statement and function, and reading a line from the terminal."""
 
-import contextlib
 import io
 import sys
 from typing import Any
@@ -21,8 +20,10 @@ def _swap_softspace(stream: Any, pending: bool) -> bool:
     """`softspace` says that the last print ended with a comma, so the next owes a space."""
     before = getattr(stream, "softspace", False)
     if before != pending:
-        with contextlib.suppress(AttributeError, TypeError):
-            stream.softspace = int(pending)
+        try:  # noqa: SIM105 (`suppress` would take as long as the rest of a print)
+            stream.softspace = 1 if pending else 0
+        except (AttributeError, TypeError):
+            pass
     return before is True or before == 1
 
 
@@ -31,8 +32,11 @@ def print_item(stream: Any, value: Any) -> Any:
     target = sys.stdout if stream is None else stream
     if _swap_softspace(target, False):
         target.write(" ")
-    string = text.either_text(value)
-    _write(target, string)
+    string = value if type(value) is str else text.either_text(value)
+    if string.isascii():
+        target.write(string)
+    else:
+        _write(target, string)
     if not (isinstance(value, str) and string.endswith(("\n", "\t", "\r", "\x0b", "\x0c"))):
         _swap_softspace(target, True)
     return stream

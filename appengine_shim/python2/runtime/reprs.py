@@ -20,11 +20,20 @@ _HEAP_TYPE = 1 << 9
 
 def legacy_repr(value: Any) -> str:
     """Python 2's `repr(value)`."""
+    if type(value) is str and value.isascii():
+        return repr(value)
     return _repr(value, ())
 
 
 def _repr(value: Any, enclosing: tuple[int, ...]) -> str:
-    method = type(value).__repr__
+    kind = type(value)
+    if kind is tuple or kind is list:
+        for item in value:
+            if not (item.isascii() if type(item) is str else type(item) is int and item.bit_length() < 64):
+                break
+        else:
+            return repr(value)
+    method = kind.__repr__
     if scalar := _SCALARS.get(method):
         return scalar(value)
     if getattr(method, "__code__", None) is _NAMED_TUPLE_REPR:

@@ -2,19 +2,21 @@
 
 import binascii
 import codecs
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
 
 from appengine_shim.python2.dialect import to_bytes, to_legacy
 from appengine_shim.python2.runtime import text
+from appengine_shim.python2.runtime.text import ASCII_SUPERSETS
 
 # Python 3 also takes the ASCII separators 0x1c to 0x1f for white space, as only `unicode` did.
 WHITESPACE = " \t\n\r\x0b\x0c"
+SEPARATORS = "\x1c\x1d\x1e\x1f"
 
-_UTF_8 = frozenset({"utf-8", "utf8", "UTF-8", "UTF8", "utf_8"})
+_byte_table = functools.lru_cache(maxsize=64)(to_bytes)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_find_odd_line_break = re.compile("[\x0b\x0c\x1c-\x1e]").search
 
 
 def escape(data: bytes) -> bytes:
@@ -42,8 +44,13 @@ def _with_surrogates(codec: codecs.CodecInfo, errors: str) -> str:
 
 def encode(string: Any, /, encoding: str | None = None, errors: str = "strict") -> str:
     """`encode`, of either kind of string."""
-    if encoding in _UTF_8 and type(string) is str and string.isascii():
-        return string
+    if encoding in ASCII_SUPERSETS and type(string) is str:
+        if string.isascii():
+            return string
+        try:
+            return string.encode(encoding).decode("ascii", "surrogateescape")
+        except UnicodeError:
+            pass
     encoding = encoding or text.default_encoding
     if is_string_escape(encoding):
         return to_legacy(escape(text.implicit_bytes(string)))
@@ -57,8 +64,13 @@ def encode(string: Any, /, encoding: str | None = None, errors: str = "strict") 
 
 def decode(string: Any, /, encoding: str | None = None, errors: str = "strict") -> str:
     """`decode`, of either kind of string."""
-    if encoding in _UTF_8 and type(string) is str and string.isascii():
-        return string
+    if encoding in ASCII_SUPERSETS and type(string) is str:
+        if string.isascii():
+            return string
+        try:
+            return string.encode("ascii", "surrogateescape").decode(encoding)
+        except UnicodeError:
+            pass
     encoding = encoding or text.default_encoding
     data = text.implicit_bytes(string)
     if is_string_escape(encoding):
@@ -75,6 +87,10 @@ def decode(string: Any, /, encoding: str | None = None, errors: str = "strict") 
 
 def translate(string: str, table: Any, deletechars: str | None = None, /) -> str:
     """`str.translate` if given 256 characters or None, and `unicode.translate` if given a mapping."""
+    if (type(table) is str or table is None) and type(string) is str and string.isascii():
+        mapping = None if table is None else _byte_table(table)
+        deleted = to_bytes(deletechars) if deletechars else b""
+        return string.encode().translate(mapping, deleted).decode("ascii", "surrogateescape")
     if table is None or (isinstance(table, str | bytes) and text.is_str(string)):
         return to_legacy(text.implicit_bytes(string).translate(table and to_bytes(table), to_bytes(deletechars or "")))
     if deletechars is not None:
@@ -84,7 +100,8 @@ def translate(string: str, table: Any, deletechars: str | None = None, /) -> str
 
 def splitlines(string: str, /, keepends: Any = False) -> list[str]:
     """A `str` breaks only at carriage returns and line feeds."""
-    if not _find_odd_line_break(string) or not text.is_str(string):
+    has_odd_break = "\x0b" in string or "\x0c" in string or "\x1c" in string or "\x1d" in string or "\x1e" in string
+    if not has_odd_break or not text.is_str(string):
         return str.splitlines(string, bool(keepends))
     lines = _LINE.findall(string)
     return lines if keepends else [line.rstrip("\r\n") for line in lines]
@@ -94,7 +111,8 @@ def _splitter(name: str) -> Callable[..., list[str]]:
     native, of_bytes = getattr(str, name), getattr(bytes, name)
 
     def split(string: str, /, sep: str | None = None, maxsplit: int = -1) -> list[str]:
-        if sep is None and re.search("[\x1c-\x1f]", string) and text.is_str(string):
+        has_separator = sep is None and ("\x1c" in string or "\x1d" in string or "\x1e" in string or "\x1f" in string)
+        if has_separator and text.is_str(string):
             return [to_legacy(word) for word in of_bytes(to_bytes(string), None, maxsplit)]
         return native(string, sep, maxsplit)
 

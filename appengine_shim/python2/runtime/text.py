@@ -17,6 +17,10 @@ __python2__ = True
 
 default_encoding = "ascii"  # `sys.setdefaultencoding` changes it.
 
+ASCII_SUPERSETS = frozenset(
+    {"utf-8", "utf8", "UTF-8", "UTF8", "utf_8", "ascii", "us-ascii", "latin-1", "latin1", "iso-8859-1", "cp1252"}
+)
+
 find_escaped_byte = re.compile("[\udc80-\udcff]").search
 find_wide_character = reprs.find_wide_character
 plain = str.__str__  # The value of an instance of a subclass, as an exact string.
@@ -48,7 +52,9 @@ def either_text(value: Any) -> str:
     if kind is str:
         return value
     if kind is int:
-        return str(value)
+        return f"{value}"
+    if kind is float:
+        return float_text(value)
     method: Any = kind.__str__
     if method is object.__str__:
         if isinstance(value, float):
@@ -75,7 +81,7 @@ def make_str(object: Any = "") -> str:
     """Python 2's `str()`."""
     kind = type(object)
     if kind is int:
-        return str(object)
+        return f"{object}"
     text = object if kind is str else either_text(object)
     if text.isascii():
         return text
@@ -89,6 +95,8 @@ def make_str(object: Any = "") -> str:
 def make_unicode(string: Any = "", encoding: str | None = None, errors: str | None = None) -> str:
     """Python 2's `unicode()`."""
     if encoding is not None or errors is not None:
+        if type(string) is str and string.isascii() and encoding in ASCII_SUPERSETS:
+            return string
         return _decoded(string, encoding or default_encoding, errors or "strict")
     kind = type(string)
     if kind is str:

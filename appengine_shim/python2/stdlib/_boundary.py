@@ -21,6 +21,9 @@ def on_bytes(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def adapted(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and not kwargs:
+            result = function(implicit_bytes(args[0]))
+            return result.decode("ascii", "surrogateescape") if type(result) is bytes else legacy(result)
         return legacy(function(*map(implicit_bytes, args), **{k: implicit_bytes(v) for k, v in kwargs.items()}))
 
     return unbound(adapted)
