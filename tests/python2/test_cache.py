@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -90,3 +91,14 @@ def test_oldest_entries_go_when_the_cache_is_full(tmp_path, monkeypatch):
         os.utime(entry, (100 - age, 100 - age))
     cache.code_for(b"x = 1", "new.py", tmp_path)
     assert sorted(entry.name for entry in tmp_path.glob("?.code")) == ["0.code", "1.code"]
+
+
+@pytest.mark.parametrize("changed", ["compiler/templates.py", "runtime/builtins.py"])
+def test_entry_from_another_release_is_not_used(app, compilations, monkeypatch, changed):
+    app({"module.py": "VALUE = 1"})
+    value_of("module")
+    read = Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * path.match(changed))
+    monkeypatch.setattr(cache, "_compiler_version", cache._compiler_version.__wrapped__)
+    assert value_of("module") == 1
+    assert len(compilations) == 2

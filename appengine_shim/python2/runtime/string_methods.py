@@ -52,6 +52,8 @@ def encode(string: Any, /, encoding: str | None = None, errors: str = "strict") 
         except UnicodeError:
             pass
     encoding = encoding or text.default_encoding
+    if encoding == "hex" and errors == "strict":
+        return binascii.hexlify(text.implicit_bytes(string)).decode()
     if is_string_escape(encoding):
         return to_legacy(escape(text.implicit_bytes(string)))
     codec = codecs.lookup(encoding)
@@ -89,7 +91,7 @@ def translate(string: str, table: Any, deletechars: str | None = None, /) -> str
     """`str.translate` if given 256 characters or None, and `unicode.translate` if given a mapping."""
     if (type(table) is str or table is None) and type(string) is str and string.isascii():
         mapping = None if table is None else _byte_table(table)
-        deleted = to_bytes(deletechars) if deletechars else b""
+        deleted = _byte_table(deletechars) if type(deletechars) is str else to_bytes(deletechars or b"")
         return string.encode().translate(mapping, deleted).decode("ascii", "surrogateescape")
     if table is None or (isinstance(table, str | bytes) and text.is_str(string)):
         return to_legacy(text.implicit_bytes(string).translate(table and to_bytes(table), to_bytes(deletechars or "")))

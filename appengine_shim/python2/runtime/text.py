@@ -82,6 +82,8 @@ def make_str(object: Any = "") -> str:
     kind = type(object)
     if kind is int:
         return f"{object}"
+    if kind is float:
+        return float_text(object)
     text = object if kind is str else either_text(object)
     if text.isascii():
         return text

@@ -15,13 +15,13 @@ _SAME = frozenset({str, int, float, bool, type(None)})
 
 class _Writer:
     def __init__(self, native: Any) -> None:
-        self._native, self.dialect = native, native.dialect
+        self._write, self.dialect = native.writerow, native.dialect
 
     def writerow(self, row: Iterable[Any]) -> Any:
         for value in row if type(row) is list or type(row) is tuple else [row]:
             if type(value) not in _SAME:
-                return self._native.writerow([*map(_field, row)])
-        return self._native.writerow(row)
+                return self._write([*map(_field, row)])
+        return self._write(row)
 
     def writerows(self, rows: Iterable[Iterable[Any]]) -> None:
         for row in rows:
