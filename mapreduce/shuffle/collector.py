@@ -11,7 +11,7 @@ from mapreduce.shuffle.dialects import Dialect
 GROUPS_BYTES = 18 << 20
 _GROUP_BYTES = 170  # A canonical key, a list, and their place in a dict.
 _YIELDED_KEY_BYTES = 90  # A key as it was yielded, and its place in a dict.
-_TALLY_BYTES = 180  # Both forms of a key, a count, and their places.
+_TALLY_BYTES = 200  # Both forms of a key, a counter, and their places.
 REPEATS_WORTH_A_TALLY = 4096
 _BYTES_WORTH_COMBINING = 300
 _COUNT_WORTH_COMBINING = 512
@@ -48,12 +48,12 @@ class Collector:
 
     def _drainer(self) -> Callable[[Iterable[Any]], None]:
         """The path of every pair. A value that is the same object as the one before is not examined again."""
-        by_key, counts = self._by_key, self._tally.counts
-        previous = tallied = stored = _NOTHING
+        by_key, counters = self._by_key, self._tally.counters
+        previous = tallied = stored = usual_type = _NOTHING
         repeats = 0
 
         def drain(outputs: Iterable[Any]) -> None:
-            nonlocal previous, tallied, stored, repeats
+            nonlocal previous, tallied, stored, usual_type, repeats
             for pair in outputs:
                 if type(pair) is not tuple:
                     self.take_other(pair)
@@ -62,11 +62,13 @@ class Collector:
                     key, value = pair
                 except ValueError:
                     raise refusals.not_a_pair(pair) from None
-                if value is tallied and type(key) in _EXACT_KEYS:
-                    if count := counts.get(key):
-                        counts[key] = count + 1
-                    else:
-                        self._begin_count(key)
+                if value is tallied and (type(key) is usual_type or type(key) in _EXACT_KEYS):
+                    try:
+                        next(counters[key])
+                        continue
+                    except KeyError:
+                        usual_type = type(key)
+                    self._begin_count(key)
                     continue
                 size = values.SLOT_BYTES
                 if value is previous:
@@ -74,7 +76,7 @@ class Collector:
                     if repeats == REPEATS_WORTH_A_TALLY and tallies.suits(stored):
                         tallied, self._tally.value = value, stored
                 else:
-                    if counts:
+                    if counters:
                         self._settle(self._tally.take())
                     is_first, previous, tallied = stored is _NOTHING, _NOTHING, _NOTHING
                     stored, value_bytes = self._capture(value)
@@ -144,7 +146,7 @@ class Collector:
     def _begin_count(self, key: Any) -> None:
         tally, canonical = self._tally, self._canonical(key)
         tally.canonical_keys.append(canonical)
-        tally.counts[key] = 1
+        tally.counters[key] = iter(tallies.FROM_ONE)
         tally.size += _TALLY_BYTES + len(canonical) + key.__sizeof__()
         if tally.size > self._room:
             self.flush()

@@ -3,10 +3,12 @@
 import itertools
 import operator
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from mapreduce.shuffle import values
 
+FROM_ONE = range(1, sys.maxsize)
 _LARGEST_VALUE_BYTES = 1000  # Every block has a copy.
 
 
@@ -22,14 +24,15 @@ def is_one_value(lists: list[list[Any]]) -> bool:
 class Tally:
     def __init__(self) -> None:
         self.value: Any = None  # As it is stored.
-        self.counts: dict[Any, int] = {}  # By the keys as they were yielded.
+        # By the keys as they were yielded. A step of an iterator takes one lookup, where `+= 1` takes two.
+        self.counters: dict[Any, Iterator[int]] = {}
         self.canonical_keys: list[bytes] = []  # In the same order.
         self.size = 0
 
     def take(self) -> dict[bytes, int]:
         """Empties it, and returns the counts by canonical key."""
-        keys, counts = self.canonical_keys, list(self.counts.values())
-        self.counts.clear()
+        keys, counts = self.canonical_keys, list(map(next, self.counters.values()))
+        self.counters.clear()
         self.canonical_keys, self.size = [], 0
         taken = dict(zip(keys, counts, strict=True))
         if len(taken) < len(keys):  # To Python 2, 1 and "1" are one key.
