@@ -10,8 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-WORKLOADS = Path(__file__).parent / "python2_samples" / "strings.py"
-ROUNDS = 7
+SAMPLES = Path(__file__).parent / "python2_samples"
+TURNS = 5  # The interpreters take turns, so that a slow spell of the machine does not fall on one alone.
+ROUNDS = 3  # In each turn.
 RUN = """
 import os, sys
 from appengine_shim.python2 import loader
@@ -22,13 +23,14 @@ loader.run_script(sys.argv[1], sys.argv[2:])
 """
 
 
-def timings(*command: str) -> dict[str, tuple[float, str]]:
-    output = subprocess.check_output([*command, str(WORKLOADS), str(ROUNDS)], text=True)
+def timings(workloads: Path, *command: str) -> dict[str, tuple[float, str]]:
+    output = subprocess.check_output([*command, str(workloads), str(ROUNDS)], text=True)
     return {name: (float(seconds), digest) for name, seconds, digest in map(str.split, output.splitlines())}
 
 
-def compare_speed(python2: str) -> None:
-    theirs, ours = timings(python2, "-B"), timings(sys.executable, "-c", RUN)
+def compare_speed(python2: str, workloads: Path) -> None:
+    turns = [(timings(workloads, python2, "-B"), timings(workloads, sys.executable, "-c", RUN)) for _ in range(TURNS)]
+    theirs, ours = ({name: min(turn[name] for turn in side) for name in side[0]} for side in zip(*turns, strict=True))
     print(f"{'CPU time, ms':16} {'2.7':>6} {'loader':>7} ratio")
     for name, (seconds, digest) in theirs.items():
         if ours[name][1] != digest:
@@ -75,5 +77,6 @@ def compare_start() -> None:
 
 
 if __name__ == "__main__":
-    compare_speed(sys.argv[1])
+    for sample in "strings.py", "idioms.py":
+        compare_speed(sys.argv[1], SAMPLES / sample)
     compare_start()

@@ -113,13 +113,16 @@ def keys_and_urls():
     return [(hashlib.md5(line).hexdigest(), urllib.quote(line[:30])) for line in LINES]
 
 
-WORKLOADS = [word_count, parse_log, clean_fields, normalise_text, recode, format_report, scan_characters, json_lines,
-             csv_rows, keys_and_urls]
+def measure(workloads):
+    for workload in workloads:
+        times = []
+        for _ in range(int(sys.argv[1])):
+            started = time.clock()
+            result = workload()
+            times.append(time.clock() - started)
+        print workload.__name__, min(times), hashlib.md5(json.dumps(result)).hexdigest()
 
-for workload in WORKLOADS:
-    times = []
-    for _ in range(int(sys.argv[1])):
-        started = time.clock()
-        result = workload()
-        times.append(time.clock() - started)
-    print workload.__name__, min(times), hashlib.md5(json.dumps(result)).hexdigest()
+
+if __name__ == '__main__':
+    measure([word_count, parse_log, clean_fields, normalise_text, recode, format_report, scan_characters, json_lines,
+             csv_rows, keys_and_urls])
