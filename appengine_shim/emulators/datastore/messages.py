@@ -3,6 +3,7 @@
 A view has the field numbers of the message that it stands for, so both have the same wire form.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf import descriptor_pb2
@@ -42,11 +43,20 @@ TransactionOptions = v1("TransactionOptions")
 Value = v1("Value")
 
 _Field = descriptor_pb2.FieldDescriptorProto
-_SCALARS = {bytes: _Field.TYPE_BYTES, int: _Field.TYPE_INT64, str: _Field.TYPE_STRING}
+_SCALARS = {
+    bool: _Field.TYPE_BOOL,
+    bytes: _Field.TYPE_BYTES,
+    float: _Field.TYPE_DOUBLE,
+    int: _Field.TYPE_INT64,
+    str: _Field.TYPE_STRING,
+}
 
 
-def view(name: str, oneof: tuple[str, ...] = (), /, **fields: tuple[int, Any]) -> Any:
-    """A message class. Each field is (number, type), and `[type]` is repeated. `oneof` fields form `choice`."""
+def view(name: str, oneof: tuple[str, ...] = (), /, keep_defaults: bool = False, **fields: tuple[int, Any]) -> Any:
+    """A message class. Each field is (number, type), and `[type]` is repeated. `oneof` fields form `choice`.
+
+    With `keep_defaults`, a field that came as zero or empty is serialized again.
+    """
     file = descriptor_pb2.FileDescriptorProto(name=name, syntax="proto3")
     message = file.message_type.add(name=name)
     if oneof:
@@ -57,6 +67,9 @@ def view(name: str, oneof: tuple[str, ...] = (), /, **fields: tuple[int, Any]) -
             field.label, held = _Field.LABEL_REPEATED, held[0]
         if field_name in oneof:
             field.oneof_index = 0
+        elif keep_defaults:
+            field.proto3_optional, field.oneof_index = True, len(message.oneof_decl)
+            message.oneof_decl.add(name=f"_{field_name}")
         if held in _SCALARS:
             field.type = _SCALARS[held]
         else:
@@ -122,6 +135,7 @@ _RawBatch = view(
     read_time=(8, bytes),
 )
 RawQueryResponse = view("RawQueryResponse", batch=(1, _RawBatch), transaction=(5, bytes), explain_metrics=(9, bytes))
+_Framed = view("Framed", items=(1, [bytes]))
 
 _SHORT_VARINTS = [bytes([number]) for number in range(0x80)]
 
@@ -137,6 +151,11 @@ def varint(number: int) -> bytes:
 def first_field(content: bytes) -> bytes:
     """`content` as field 1: a key as an Entity, or an entity as an EntityResult."""
     return b"\x0a" + varint(len(content)) + content
+
+
+def framed(contents: Iterable[bytes]) -> bytes:
+    """`first_field` of each, joined. A view with a field 1 decodes them all in one call."""
+    return _Framed(items=contents).SerializeToString()
 
 
 def timestamp(microseconds: int) -> Any:

@@ -84,7 +84,7 @@ def apply(store: Store, mutations: list[Mutation], transactional: bool) -> Any:
             fields = b""
             if not path:
                 path, key = complete(store, kind, key)
-                fields = messages.MutationResult(key=messages.Key.FromString(key)).SerializeToString()
+                fields = key_result(key)
             change = changes.get((kind, path))
             if change is None:
                 change = changes[kind, path] = _Change(stored.get((kind, path)), key)
@@ -95,7 +95,7 @@ def apply(store: Store, mutations: list[Mutation], transactional: bool) -> Any:
                 outcomes.append((None, conflict))
                 continue
             if operation != "upsert":
-                _check_existence(change, operation)
+                check_existence(operation, change.key, change.exists)
             if options is not None and (options.HasField("property_mask") or options.property_transforms):
                 entity, results = transforms.rewrite(options, operation, change.current(), writer.version)
                 fields += messages.MutationResult(transform_results=results).SerializeToString()
@@ -107,11 +107,19 @@ def apply(store: Store, mutations: list[Mutation], transactional: bool) -> Any:
             elif change.written and change.old:
                 writer.delete(kind, path, change.old)
         writer.flush()
+    results = [fields + writer.mutation_result(of.created) if of else fields for of, fields in outcomes]
+    return response(writer, results, transactional)
+
+
+def response(writer: Writer, results: list[bytes], transactional: bool) -> Any:
     return messages.RawCommitResponse(
-        mutation_results=[fields + writer.mutation_result(of.created) if of else fields for of, fields in outcomes],
-        index_updates=writer.index_updates,
-        commit_time=writer.time if transactional else b"",
+        mutation_results=results, index_updates=writer.index_updates, commit_time=writer.time if transactional else b""
     )
+
+
+def key_result(key: bytes) -> bytes:
+    """The field of a MutationResult that reports a key's new id."""
+    return b"\x1a" + messages.varint(len(key)) + key
 
 
 def _check_sequence(change: _Change, operation: str, transactional: bool) -> None:
@@ -122,11 +130,11 @@ def _check_sequence(change: _Change, operation: str, transactional: bool) -> Non
         raise invalid(f"Cannot {change.last_operation} then {operation} an entity in the same request: {key}")
 
 
-def _check_existence(change: _Change, operation: str) -> None:
-    if operation == "insert" and change.exists:
-        raise Refusal(StatusCode.ALREADY_EXISTS, f"entity already exists: {keys.describe(change.key)}")
-    if operation == "update" and not change.exists:
-        raise Refusal(StatusCode.NOT_FOUND, f"no entity to update: {keys.describe(change.key)}")
+def check_existence(operation: str, key: bytes, exists: bool) -> None:
+    if operation == "insert" and exists:
+        raise Refusal(StatusCode.ALREADY_EXISTS, f"entity already exists: {keys.describe(key)}")
+    if operation == "update" and not exists:
+        raise Refusal(StatusCode.NOT_FOUND, f"no entity to update: {keys.describe(key)}")
 
 
 def _conflict(options: Any, change: _Change, commit_version: int) -> bytes | None:

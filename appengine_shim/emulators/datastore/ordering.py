@@ -4,7 +4,7 @@ No encoding is a prefix of another. So encodings can be joined into an index ent
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import messages
@@ -40,11 +40,25 @@ def integer(number: int) -> bytes:
     return (number + SIGN).to_bytes(8)
 
 
-def _double(number: float) -> bytes:
+def double(number: float) -> bytes:
     if number != number:
         return _ALL_BITS.to_bytes(8)
     bits = int.from_bytes(struct.pack(">d", number + 0.0))  # Adding zero turns -0.0 into 0.0.
     return (bits ^ (_ALL_BITS if bits & SIGN else SIGN)).to_bytes(8)
+
+
+def texts(contents: list[bytes], before: bytes, after: bytes = b"") -> list[bytes]:
+    """`text` of each, between `before` and `after`."""
+    if 0 in b"".join(contents):
+        return [before + text(content) + after for content in contents]
+    around = (before, END_OF_TEXT + after)
+    return [content.join(around) for content in contents]
+
+
+def integers(numbers: Iterable[int], before: bytes, after: bytes = b"") -> list[bytes]:
+    """`integer` of each, between `before` and `after`."""
+    pack = struct.Struct(f">{len(before)}sQ{len(after)}s").pack
+    return [pack(before, number + SIGN, after) for number in numbers]
 
 
 def path(elements: Any) -> bytes:
@@ -65,7 +79,7 @@ def encode(value: Any, held: str) -> bytes:
         case "timestamp_value":
             return INTEGER + integer(messages.microseconds(value.timestamp_value))
         case "double_value":
-            return DOUBLE + _double(value.double_value)
+            return DOUBLE + double(value.double_value)
         case "boolean_value":
             return BOOLEAN + bytes([value.boolean_value])
         case "blob_value":
@@ -75,7 +89,7 @@ def encode(value: Any, held: str) -> bytes:
             names = (partition.project_id, partition.database_id, partition.namespace_id)
             return KEY + b"".join(text(name.encode()) for name in names) + path(value.key_value.path)
         case "geo_point_value":
-            return POINT + _double(value.geo_point_value.latitude) + _double(value.geo_point_value.longitude)
+            return POINT + double(value.geo_point_value.latitude) + double(value.geo_point_value.longitude)
         case "entity_value":
             fields = value.entity_value.properties
             return USER + b"".join(

@@ -2,6 +2,7 @@
 
 import collections
 import hashlib
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ from grpc import StatusCode
 
 from ..faults import Faults
 from ..grpc_server import Refusal, invalid
-from . import aggregations, explain, keys, masks, messages, mutations, plan, queries
+from . import aggregations, batches, explain, keys, masks, messages, mutations, plan, queries
 from .errors import contention, unimplemented
 from .index_yaml import IndexCheck
 from .store import Store
@@ -150,21 +151,31 @@ class Service:
     def commit(self, request: Any) -> Any:
         database = _database(request)
         transaction = self._committing(request, database)
-        parsed = [mutations.parse(mutation, database) for mutation in request.mutations]
-        if transaction and parsed:
+        batch = batches.parse(request.mutations, database)
+        parsed = [] if batch else [mutations.parse(mutation, database) for mutation in request.mutations]
+        if transaction and request.mutations:
             if transaction.read_only:
                 raise invalid("Cannot modify entities in a read-only transaction.")
-            self._transactions.touch(transaction, map(mutations.group_member, parsed, range(len(parsed))))
+            written = batch.addressed() if batch else parsed
+            self._transactions.touch(transaction, map(mutations.group_member, written, itertools.count()))
             self._transactions.validate(transaction)
             if self._faults.pick("datastore.Commit.contention", "contention"):
                 raise contention()
-        response = mutations.apply(self._store, parsed, transactional=bool(transaction))
+        if batch:
+            response = batches.apply(self._store, batch, transactional=bool(transaction))
+            for kind, positions in batch.positions.items():
+                if batch.operation == "delete":
+                    self.usage[kind.name].deletes += len(positions)
+                else:
+                    self.usage[kind.name].writes += len(positions)
+        else:
+            response = mutations.apply(self._store, parsed, transactional=bool(transaction))
         for each in parsed:
             if each.entity is None:
                 self.usage[each.kind.name].deletes += 1
             else:
                 self.usage[each.kind.name].writes += 1
-        if parsed and self._faults.pick("datastore.Commit.applied", "lost reply"):
+        if request.mutations and self._faults.pick("datastore.Commit.applied", "lost reply"):
             raise Refusal(StatusCode.UNAVAILABLE, "The service is currently unavailable. (injected after the commit)")
         return response
 

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -16,8 +17,7 @@ DEFAULT_SCATTER_RATE = 1 / 128
 # Automatic ids fill the 16-digit numbers from 2**52 up, in an order that never repeats and is far from sequential.
 _LEAST_AUTOMATIC_ID = 1 << 52
 _ID_STRIDE = 0x9E3779B97F4A7
-_PATHS_PER_SELECT = 50
-_SELECT_ROWS = "SELECT path, id, version, key, result FROM entities WHERE kind = ? AND path IN ({})"
+_PATHS_PER_SELECT = 100
 
 
 class Store:
@@ -47,6 +47,7 @@ class Store:
             self._saved_ids_used = self._ids_used
         except BaseException:
             self.connection.rollback()
+            self._ids_used = self._saved_ids_used
             self.catalog = Catalog(self.connection)
             raise
 
@@ -62,14 +63,21 @@ class Store:
         """Those that exist, found with few statements."""
         by_kind = collections.defaultdict(list)
         for kind, path in addresses:
-            by_kind[kind].append(bytearray(path))
+            by_kind[kind].append(path)
         found = {}
-        for kind in by_kind.keys() & self.catalog.kinds.keys():
-            for start in range(0, len(by_kind[kind]), _PATHS_PER_SELECT):
-                paths = by_kind[kind][start : start + _PATHS_PER_SELECT]
-                statement = _SELECT_ROWS.format(",".join("?" * len(paths)))
-                for row in self.connection.execute(statement, (self.catalog.kinds[kind].id, *paths)):
-                    found[kind, row[0]] = row[1:]
+        for kind, paths in by_kind.items():
+            for path, row in self.rows_of(kind, paths).items():
+                found[kind, path] = row
+        return found
+
+    def rows_of(self, kind: Kind, paths: list[bytes]) -> dict[bytes, Row]:
+        """The same within one kind, by path."""
+        found: dict[bytes, Row] = {}
+        if stored := self.catalog.kinds.get(kind):
+            for start in range(0, len(paths), _PATHS_PER_SELECT):
+                some = paths[start : start + _PATHS_PER_SELECT]
+                for row in self.connection.execute(_select_rows(len(some)), [*map(bytearray, some), stored.id]):
+                    found[row[0]] = row[1:]
         return found
 
     def rows_at(self, addresses: list[Address], snapshot: int) -> Iterator[Row | None]:
@@ -170,3 +178,12 @@ class Store:
 
     def _set(self, name: str, value: float) -> None:
         self.connection.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
+
+
+@functools.cache
+def _select_rows(count: int) -> str:
+    paths = ",".join(["(?)"] * count)
+    return (
+        f"SELECT path, id, version, key, result FROM (VALUES {paths})"
+        " CROSS JOIN entities ON path = column1 AND kind = ?"
+    )

@@ -1,7 +1,5 @@
 """Writes one commit's entities, touching only the index entries of properties that changed."""
 
-import collections
-import itertools
 from collections.abc import Iterable, Set
 
 from ..grpc_server import Refusal, invalid
@@ -9,20 +7,17 @@ from . import indexes, messages, properties
 from .catalog import StoredKind
 from .history import Row
 from .keys import Kind, describe
+from .pending import PendingRows
 from .store import Store
 
 MAX_ENTITY_BYTES = 1_048_572
 # An indexed value takes at least four bytes, so a smaller entity cannot pass the limit on built-in entries.
-_LEAST_BYTES_OVER_ENTRY_LIMIT = 4 * indexes.MAX_ENTRIES
-_ROWS_PER_INSERT = 50
+LEAST_BYTES_OVER_ENTRY_LIMIT = 4 * indexes.MAX_ENTRIES
 _NOTHING: Set[bytes] = frozenset()
 
 
 class Writer:
-    """Gathers rows and hands them to SQLite together. Each entity may be written once between flushes.
-
-    Blobs are bound as bytearrays, which sqlite3 takes without first searching for an adapter.
-    """
+    """Each entity may be written once, and nothing is stored before `flush`."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -32,12 +27,7 @@ class Writer:
         self._stamp = b"\x20" + messages.varint(self.version)
         self._update_time = messages.varint(len(self.time)) + self.time
         self._last_row_id = store.connection.execute("SELECT max(id) FROM entities").fetchone()[0] or 0
-        self._inserted: list[tuple] = []
-        self._updated: list[tuple] = []
-        self._deleted: list[tuple] = []
-        self._added_entries: list[tuple[int, bytearray, int]] = []
-        self._removed_entries: list[tuple[int, bytearray]] = []
-        self._overwritten: dict[int, list[tuple[bytes, Row | None]]] = collections.defaultdict(list)
+        self._pending = PendingRows()
 
     def put(self, kind: Kind, path: bytes, key: bytes, entity: bytes, old: Row | None) -> bytes:
         """Stores a serialized Entity under `key`, and returns its creation time."""
@@ -83,30 +73,27 @@ class Writer:
         else:
             # An index that was declared after its kind had entities is built only when a query needs it.
             declared = store.declared.get(kind.name, [])
-            if len(entity) >= _LEAST_BYTES_OVER_ENTRY_LIMIT or (declared and indexes.any_is_on(declared, names)):
+            if len(entity) >= LEAST_BYTES_OVER_ENTRY_LIMIT or (declared and indexes.any_is_on(declared, names)):
                 indexes.check_limits(store.values(kind, path, after), path, declared)
             self._index_values(stored, path, row_id, lost, gained)
             if repeated:
                 for name in names & dict(repeated):
                     store.catalog.mark_repeated(stored, name)
 
-        result = bytearray(
-            b"\x0a%b%b%b\x2a%b\x32%c%b"
-            % (messages.varint(len(entity)), entity, self._stamp, self._update_time, len(created), created)
-        )
+        result = bytearray(messages.first_field(entity) + self._result_tail(created))
         if old:
-            self._updated.append((self.version, result, row_id))
+            self._pending.updated += result, row_id
         else:
-            self._inserted.append((row_id, stored.id, bytearray(path), self.version, bytearray(key), result))
-        self._overwritten[stored.id].append((path, old))
+            self._pending.inserted[stored.id] += row_id, bytearray(path), self.version, bytearray(key), result
+        self._pending.overwritten[stored.id].append((path, old))
         return created
 
     def delete(self, kind: Kind, path: bytes, old: Row) -> None:
         stored = self._store.kind(kind)
         before = set(messages.RawResult.FromString(old[3]).entity.properties[:])
         self._index_whole(kind, stored, path, old[0], before, None)
-        self._deleted.append((old[0],))
-        self._overwritten[stored.id].append((path, old))
+        self._pending.deleted.append(old[0])
+        self._pending.overwritten[stored.id].append((path, old))
 
     def mutation_result(self, created: bytes | None) -> bytes:
         """A serialized MutationResult for this commit. A deleted entity has no times."""
@@ -115,32 +102,11 @@ class Writer:
         return b"%b\x32%b\x3a%c%b" % (self._stamp, self._update_time, len(created), created)
 
     def flush(self) -> None:
-        if not self._overwritten:
-            return
-        for statement, rows in (
-            ("DELETE FROM entries WHERE index_id = ? AND entry = ?", self._removed_entries),
-            ("DELETE FROM entities WHERE id = ?", self._deleted),
-            ("UPDATE entities SET version = ?, result = ? WHERE id = ?", self._updated),
-        ):
-            if rows:
-                self._store.connection.executemany(statement, rows)
-        self._insert("INSERT INTO entities", 6, self._inserted)
-        self._insert("INSERT OR IGNORE INTO entries", 3, self._added_entries)
-        for kind_id, overwritten in self._overwritten.items():
-            self._store.history.record(self.version, kind_id, overwritten)
-        self._store.note_version(self.version)
-        self.index_updates = len(self._added_entries) + len(self._removed_entries)
+        self.index_updates = self._pending.write(self._store, self.version)
 
-    def _insert(self, command: str, columns: int, rows: list) -> None:
-        """Many rows to a statement, since each statement gives up the GIL and must win it back."""
-        connection, row = self._store.connection, f"({','.join('?' * columns)})"
-        bulk = len(rows) - len(rows) % _ROWS_PER_INSERT
-        if bulk:
-            values = itertools.chain.from_iterable(rows)
-            groups = zip(*[values] * (columns * _ROWS_PER_INSERT), strict=False)
-            connection.executemany(f"{command} VALUES {','.join([row] * _ROWS_PER_INSERT)}", groups)
-        if rest := rows[bulk:]:
-            connection.executemany(f"{command} VALUES {row}", rest)
+    def _result_tail(self, created: bytes) -> bytes:
+        """The fields of an EntityResult that follow the entity."""
+        return b"%b\x2a%b\x32%c%b" % (self._stamp, self._update_time, len(created), created)
 
     def _index_values(
         self,
@@ -151,10 +117,11 @@ class Writer:
         gained: Iterable[properties.Indexed],
     ) -> None:
         known, add = stored.properties, self._store.catalog.property_index
+        removed, added = self._pending.removed_entries, self._pending.added_entries
         for name, value in lost:
-            self._removed_entries.append((known[name].id, bytearray(value + path)))
+            removed[known[name].id].append(bytearray(value + path))
         for name, value in gained:
-            self._added_entries.append(((known.get(name) or add(stored, name)).id, bytearray(value + path), row_id))
+            added[(known.get(name) or add(stored, name)).id] += bytearray(value + path), row_id
 
     def _index_whole(
         self,
@@ -176,14 +143,22 @@ class Writer:
         for name, held in new.items():
             if len(held) > 1:
                 catalog.mark_repeated(stored, name)
+        if stored.composites:
+            self._index_composites(
+                stored, path, row_id, None if before is None else old, None if after is None else new
+            )
+
+    def _index_composites(
+        self, stored: StoredKind, path: bytes, row_id: int, old: indexes.Values | None, new: indexes.Values | None
+    ) -> None:
         for shape, index in list(stored.composites.items()):
             try:
-                had = _NOTHING if before is None else shape.entries(old, path)
-                has = _NOTHING if after is None else shape.entries(new, path)
+                had = _NOTHING if old is None else shape.entries(old, path)
+                has = _NOTHING if new is None else shape.entries(new, path)
             except Refusal:  # An index that only some query asked for must not refuse a write.
-                catalog.drop_index(stored, shape)
-                self._added_entries = [row for row in self._added_entries if row[0] != index.id]
-                self._removed_entries = [row for row in self._removed_entries if row[0] != index.id]
+                self._store.catalog.drop_index(stored, shape)
+                self._pending.forget_index(index.id)
                 continue
-            self._removed_entries += [(index.id, bytearray(entry)) for entry in had - has]
-            self._added_entries += [(index.id, bytearray(entry), row_id) for entry in has - had]
+            self._pending.removed_entries[index.id] += map(bytearray, had - has)
+            for entry in has - had:
+                self._pending.added_entries[index.id] += bytearray(entry), row_id

@@ -1,0 +1,176 @@
+"""Checks the properties of many entities a name at a time, and lists their indexed values.
+
+A property that is not plainly valid is left to `properties`, which alone refuses anything.
+"""
+
+import collections
+import dataclasses
+from collections.abc import Collection, Iterable, Set
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from ..grpc_server import Refusal
+from . import keys, messages, ordering, properties
+from .forms import Form, is_uniform
+
+_FEWEST_TOGETHER = 8  # Fewer are quicker one at a time.
+_BOOLEANS = (ordering.BOOLEAN + b"\x00", ordering.BOOLEAN + b"\x01")
+_TYPES = {
+    "boolean": (1, bool),
+    "integer": (2, int),
+    "double": (3, float),
+    "timestamp": (10, bytes),
+    "null": (11, int),
+    "string": (17, str),
+    "blob": (18, bytes),
+}
+_SCALAR = Form("Scalar", name=(1, str), value=(2, {**_TYPES, "meaning": (14, int), "excluded": (19, bool)}))
+_Timestamps = messages.view("Timestamps", items=(1, [messages.view("Time", seconds=(1, int), nanos=(2, int))]))
+_TIMESTAMP = Form("Timestamp", seconds=(1, int), nanos=(2, int))
+
+
+@dataclasses.dataclass(slots=True)
+class Column:
+    """One property's encoded values, and for each the position in the batch of the entity that has it."""
+
+    owners: list[int] = dataclasses.field(default_factory=list)
+    values: list[bytes] = dataclasses.field(default_factory=list)
+    repeated: bool = False  # Some entity has several.
+
+    @staticmethod
+    def of(pairs: Collection[tuple[int, bytes]], repeated: bool = False) -> "Column":
+        return Column([owner for owner, _ in pairs], [value for _, value in pairs], repeated)
+
+    def pairs(self) -> Iterable[tuple[int, bytes]]:
+        return zip(self.owners, self.values, strict=True)
+
+    def without(self, owners: Set[int]) -> "Column":
+        return Column.of([pair for pair in self.pairs() if pair[0] not in owners], self.repeated)
+
+
+class Examined:
+    """`unusual` are the entities that must be written one at a time. `columns` may hold some of their values."""
+
+    def __init__(self, entries: Iterable[Iterable[bytes]], database: keys.Database) -> None:
+        """`entries` are each entity's serialized properties."""
+        self.columns: dict[str, Column] = collections.defaultdict(Column)
+        self.unusual: set[int] = set()
+        self._database = database
+        for group in self._by_name_and_type(entries):
+            owners, alike = group[::2], group[1::2]
+            if len(alike) < _FEWEST_TOGETHER or not self._add_together(owners, alike):
+                self._add_singly(owners, alike)
+
+    def without(self, owners: Set[int]) -> dict[str, Column]:
+        """The columns, less these entities' values."""
+        kept = {name: column.without(owners) if owners else column for name, column in self.columns.items()}
+        return {name: column for name, column in kept.items() if column.owners}
+
+    def by_owner(self, count: int) -> list[dict[str, set[bytes]]]:
+        """Each entity's values by name."""
+        entities: list[dict[str, set[bytes]]] = [{} for _ in range(count)]
+        for name, column in self.columns.items():
+            for owner, value in column.pairs():
+                entities[owner].setdefault(name, set()).add(value)
+        return entities
+
+    def cancel_repeated(self, lost: "Examined") -> None:
+        """A changed array mostly holds what it held. Takes those values out of both."""
+        for name, column in self.columns.items():
+            if column.repeated and name in lost.columns:
+                had, has = {*lost.columns[name].pairs()}, {*column.pairs()}
+                lost.columns[name], self.columns[name] = Column.of(had - has), Column.of(has - had, repeated=True)
+
+    def _by_name_and_type(self, entries: Iterable[Iterable[bytes]]) -> Iterable[list[Any]]:
+        """Lists of owner, entry, owner, entry. This only guesses from the usual layout: `_add_together` checks."""
+        groups: dict[tuple[bytes, int], list[Any]] = collections.defaultdict(list)
+        for owner, held in enumerate(entries):
+            for entry in held:
+                try:
+                    end_of_name = entry[1] + 2
+                    is_long = entry[end_of_name + 1] > 0x7F
+                    group = groups[entry[:end_of_name], entry[end_of_name + 2 + is_long]]
+                except IndexError:
+                    group = groups[b"", 0]
+                group.append(owner)
+                group.append(entry)
+        return groups.values()
+
+    def _add_together(self, owners: list[int], entries: list[bytes]) -> bool:
+        count = len(entries)
+        found = _SCALAR.read(entries) if max(map(len, entries)) <= properties.MAX_INDEXED_BYTES else None
+        if found is None or not is_uniform(found.name, count) or not _is_plain_name(found.name[0]):
+            return False
+        lists = {field.name: held for field, held in found.value.ListFields()}
+        meanings, excluded = set(lists.pop("meaning", ())), lists.pop("excluded", [])[:]
+        is_indexed = not any(excluded)
+        if len(lists) != 1 or not (is_indexed or excluded.count(True) == count):
+            return False
+        if properties.INDEX_VALUE_MEANING in meanings or (is_indexed and meanings & {*properties.UNINDEXED_MEANINGS}):
+            return False
+        ((type_name, held),) = lists.items()
+        values = _encode(type_name, held[:]) if len(held) == count else None
+        if values and is_indexed:
+            column = self.columns[found.name[0]]
+            column.owners += owners
+            column.values += values
+        return bool(values)
+
+    def _add_singly(self, owners: list[int], entries: list[bytes]) -> None:
+        for owner, entry in zip(owners, entries, strict=True):
+            try:
+                normal, indexed = properties.examine(entry, self._database)
+            except (Refusal, DecodeError):
+                self.unusual.add(owner)
+                continue
+            if normal != entry:
+                self.unusual.add(owner)
+            for name, value in set(indexed):
+                if "." in name:
+                    self.unusual.add(owner)
+                    break
+                column = self.columns[name]
+                column.owners.append(owner)
+                column.values.append(value)
+                column.repeated |= len(indexed) > 1
+
+
+def _is_plain_name(name: str) -> bool:
+    return bool(name) and "." not in name and not keys.is_reserved(name)
+
+
+def _encode(type_name: str, held: list[Any]) -> list[bytes] | None:
+    match type_name:
+        case "string":
+            return ordering.texts(list(map(str.encode, held)), ordering.TEXT)
+        case "blob":
+            return ordering.texts(held, ordering.TEXT)
+        case "integer":
+            return ordering.integers(held, ordering.INTEGER)
+        case "boolean":
+            return [_BOOLEANS[each] for each in held]
+        case "double":
+            return [ordering.DOUBLE + ordering.double(each) for each in held]
+        case "timestamp":
+            microseconds = _microseconds(held)
+            return ordering.integers(microseconds, ordering.INTEGER) if microseconds else None
+    return [ordering.NULL] * len(held)
+
+
+def _microseconds(timestamps: list[bytes]) -> list[int] | None:
+    """None unless each is in range and needs no rounding."""
+    found = _TIMESTAMP.read(timestamps)
+    if found is None:
+        return None
+    count, seconds, nanos = len(timestamps), found.seconds[:], found.nanos[:]
+    if len(seconds) != count or 0 < len(nanos) < count:  # Zeros are left out, which puts the lists out of step.
+        times = _Timestamps.FromString(messages.framed(timestamps)).items[:]
+        seconds, nanos = [time.seconds for time in times], [time.nanos for time in times]
+    if min(seconds) < properties.EARLIEST_SECOND or max(seconds) > properties.LATEST_SECOND:
+        return None
+    if not nanos:
+        return [second * 1_000_000 for second in seconds]
+    if min(nanos) < 0 or max(nanos) >= 1_000_000_000 or any(nano % 1000 for nano in nanos):
+        return None
+    return [second * 1_000_000 + nano // 1000 for second, nano in zip(seconds, nanos, strict=True)]
