@@ -84,7 +84,7 @@ class StatementRewriter(HandlerRewriter):
 
     def visit_For(self, node: ast.For) -> ast.AST:
         node.iter = self.lazily(node.iter)
-        return self.generic_visit(node)
+        return super().visit_For(node)
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         if isinstance(node.targets[0], ast.Tuple | ast.List):

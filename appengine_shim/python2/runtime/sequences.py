@@ -36,6 +36,8 @@ def legacy_map(function: Any, first: Iterable[Any], /, *others: Iterable[Any]) -
         return list(rows) if function is None else [function(*row) for row in rows]
     if function is None:
         return list(first)
+    if function is text.STR:
+        return [f"{item}" if type(item) is int else text.make_str(item) for item in first]
     if isinstance(function, type):
         function = _MAKERS.get(function, function)
     # A comprehension lets a StopIteration out, where `map` would take it for the end.

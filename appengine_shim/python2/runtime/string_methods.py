@@ -89,12 +89,11 @@ def decode(string: Any, /, encoding: str | None = None, errors: str = "strict") 
 
 def translate(string: str, table: Any, deletechars: str | None = None, /) -> str:
     """`str.translate` if given 256 characters or None, and `unicode.translate` if given a mapping."""
-    if (type(table) is str or table is None) and type(string) is str and string.isascii():
+    if table is None or (isinstance(table, (str, bytes)) and text.is_str(string)):
+        data = string.encode() if type(string) is str and string.isascii() else text.implicit_bytes(string)
         mapping = None if table is None else _byte_table(table)
         deleted = _byte_table(deletechars) if type(deletechars) is str else to_bytes(deletechars or b"")
-        return string.encode().translate(mapping, deleted).decode("ascii", "surrogateescape")
-    if table is None or (isinstance(table, str | bytes) and text.is_str(string)):
-        return to_legacy(text.implicit_bytes(string).translate(table and to_bytes(table), to_bytes(deletechars or "")))
+        return data.translate(mapping, deleted).decode("ascii", "surrogateescape")
     if deletechars is not None:
         raise TypeError("translate() takes exactly one argument (2 given)")
     return str.translate(string, table)
