@@ -3,18 +3,17 @@
 import contextlib
 import dataclasses
 import functools
-import gc
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
-from .. import grpc_server
+from .. import collector, grpc_server
 from ..faults import Faults
 from ..grpc_server import Refusal, invalid
 from . import datafile, index_yaml, messages
@@ -107,7 +106,7 @@ class DatastoreEmulator:
             raise Refusal(StatusCode[code], "The service cannot take the call just now. (injected)")
         request_class, call = _METHODS[method]
         try:
-            with self._lock, _collector_paused():
+            with self._lock, collector.paused():  # It took a quarter of a large call's time.
                 response = call(self._service, request_class.FromString(request))
                 return b"" if response is None else response.SerializeToString()
         except DecodeError as error:
@@ -116,15 +115,3 @@ class DatastoreEmulator:
             damaged = error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
             code_for_file = StatusCode.DATA_LOSS if damaged else StatusCode.RESOURCE_EXHAUSTED
             raise Refusal(code_for_file, f"{self._folder / datafile.FILE_NAME}: {error}") from error
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large call makes many small containers and no cycles. Looking through them took a quarter of its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

@@ -1,6 +1,5 @@
 """Turns the document of queue.yaml into Cloud Tasks queues."""
 
-import difflib
 import logging
 import re
 import reprlib
@@ -140,6 +139,8 @@ def _mapping(value: Any, keys: Sequence[str], where: str) -> dict[str, Any]:
         raise QueueYamlError(f"{where}: expected settings such as '{keys[0]}:', not {reprlib.repr(value)}")
     for key in value:
         if key not in keys:
+            import difflib  # Would slow every start.
+
             close = difflib.get_close_matches(str(key), keys, 1)
             hint = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(keys)}"
             raise QueueYamlError(f"{where}: unknown setting {reprlib.repr(key)} ({hint})")

@@ -1,7 +1,7 @@
 """The RPCs on tasks. Callers hold the dispatcher's lock."""
 
 import logging
-import uuid
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -121,7 +121,7 @@ class TaskCalls:
                 metadata.failed_requests[index].message = str(error)
         set_seconds(metadata.end_time, self._dispatcher.now())
         location = request.parent.rpartition("/queues/")[0]
-        operation = messages.Operation(name=f"{location}/operations/{uuid.uuid4()}", done=True)
+        operation = messages.Operation(name=f"{location}/operations/{os.urandom(16).hex()}", done=True)
         if succeeded:
             metadata.state = metadata.PARTIALLY_SUCCEEDED if metadata.failed_requests else metadata.SUCCEEDED
             operation.response.Pack(response)
