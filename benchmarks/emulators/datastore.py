@@ -1,7 +1,8 @@
 """Compares our Datastore emulator with Google's two: `python -m benchmarks.emulators.datastore`.
 
 Requests are serialized before the clock starts and results are not decoded, so that the client hides no server.
-Each workload runs several times and the best run counts, which lets Java warm up. Needs Linux, for /proc.
+The start and each workload run several times and the best run counts, which lets Java warm up.
+Needs Linux, for /proc.
 """
 
 import argparse
@@ -10,7 +11,7 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 
@@ -21,8 +22,15 @@ PROJECT = "benchmark"
 BATCH = 500
 PAGE = 1000
 TRANSACTIONS = 100
+STARTS = 3
 CommitRequest = messages.v1("CommitRequest")
 LookupRequest = messages.v1("LookupRequest")
+
+
+class Figures(NamedTuple):
+    per_second: float
+    server_microseconds: float  # Of CPU, for each operation.
+    client_microseconds: float
 
 
 class Meter:
@@ -36,11 +44,15 @@ class Meter:
     def call(self, method: str, request: bytes) -> bytes:
         return self._channel.unary_unary(f"/google.datastore.v1.Datastore/{method}")(request, timeout=600)
 
-    def measure(self, work: Callable[[], int]) -> tuple[float, float]:
-        """Operations a second, and the server's CPU microseconds for each."""
-        cpu, began = servers.cpu_seconds(self._pid), time.perf_counter()
+    def measure(self, work: Callable[[], int]) -> Figures:
+        """`work` returns its count of operations."""
+        server, client, began = servers.cpu_seconds(self._pid), time.process_time(), time.perf_counter()
         count = work()
-        return count / (time.perf_counter() - began), (servers.cpu_seconds(self._pid) - cpu) / count * 1e6
+        return Figures(
+            count / (time.perf_counter() - began),
+            (servers.cpu_seconds(self._pid) - server) / count * 1e6,
+            (time.process_time() - client) / count * 1e6,
+        )
 
     def peak_megabytes(self) -> float:
         return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._pid}/status").read_text())[0]) / 1024
@@ -70,7 +82,7 @@ def commits(kind: str, count: int, visits: int) -> Iterable[bytes]:
         yield request.SerializeToString()
 
 
-def put(meter: Meter, kind: str, count: int, visits: int) -> tuple[float, float]:
+def put(meter: Meter, kind: str, count: int, visits: int) -> Figures:
     requests = list(commits(kind, count, visits))
 
     def work() -> int:
@@ -95,7 +107,7 @@ def read(meter: Meter, kind: str, count: int, **query: Any) -> int:
     return seen
 
 
-def transact(meter: Meter, kind: str) -> tuple[float, float]:
+def transact(meter: Meter, kind: str) -> Figures:
     lookup = LookupRequest(project_id=PROJECT, keys=[key(kind)])
     begin = messages.BeginTransactionRequest(project_id=PROJECT).SerializeToString()
     commit = CommitRequest(project_id=PROJECT, mode="TRANSACTIONAL", mutations=[{"upsert": {"key": key(kind)}}])
@@ -112,7 +124,7 @@ def transact(meter: Meter, kind: str) -> tuple[float, float]:
     return meter.measure(work)
 
 
-def one_round(meter: Meter, kind: str, count: int) -> dict[str, tuple[float, float]]:
+def one_round(meter: Meter, kind: str, count: int) -> dict[str, Figures]:
     return {
         "new entities": put(meter, kind, count, visits=0),
         "changed entities": put(meter, kind, count, visits=1),
@@ -121,18 +133,33 @@ def one_round(meter: Meter, kind: str, count: int) -> dict[str, tuple[float, flo
     }
 
 
+def start_once(name: str) -> servers.Server:
+    with servers.running(name) as server:
+        return server
+
+
 def compare(names: list[str], count: int, rounds: int) -> None:
     """The servers take turns in each round, so that other work on the machine slows them alike."""
+    starts = [{name: start_once(name) for name in names} for _ in range(STARTS)]
     with contextlib.ExitStack() as stack:
         started = {name: stack.enter_context(servers.running(name)) for name in names}
         meters = {name: Meter(server.host, server.pid) for name, server in started.items()}
         runs = [{name: one_round(meters[name], f"User{n}", count) for name in names} for n in range(rounds)]
-        for name, server in started.items():
-            print(f"{name}: peak memory {meters[name].peak_megabytes():.0f} MB")
-            print(f"  {'start':17}{server.start_seconds:10.2f} s{server.start_cpu_seconds:17.2f} s of CPU")
-            for workload in runs[0][name]:
-                rates, costs = zip(*(run[name][workload] for run in runs), strict=True)
-                print(f"  {workload:17}{max(rates):10,.0f} a second{min(costs):10,.1f} µs of CPU each")
+        peaks = {name: meter.peak_megabytes() for name, meter in meters.items()}
+    quickest = {name: min((each[name] for each in starts), key=lambda start: start.start_seconds) for name in names}
+    best = {name: {work: max(run[name][work] for run in runs) for work in runs[0][name]} for name in names}
+    for name in names:
+        print(f"{name}: peak memory {peaks[name]:.0f} MB")
+        print(f"  {'start':17}{quickest[name].start_seconds:10.2f} s{quickest[name].start_cpu_seconds:17.2f} s of CPU")
+        for work, (rate, server, client) in best[name].items():
+            print(f"  {work:17}{rate:10,.0f} a second{server:10,.1f} µs of CPU each, and {client:,.1f} in the client")
+    if others := [name for name in names if name != servers.OURS]:
+        print(f"{servers.OURS} against the faster of the others:")
+        their_start = min(quickest[name].start_seconds for name in others)
+        print(f"  {'start':17}{their_start / quickest[servers.OURS].start_seconds:10.1f} times as fast")
+        for work, ours in best[servers.OURS].items():
+            their_rate = max(best[name][work].per_second for name in others)
+            print(f"  {work:17}{ours.per_second / their_rate:10.1f} times as fast")
 
 
 def main() -> None:

@@ -33,7 +33,7 @@ def load_and_query(meter: Meter, count: int) -> None:
     for request in commits(kind, count, visits=0):
         meter.call("Commit", request)
     for name, query in QUERIES.items():
-        _, cpu = meter.measure(lambda query=query: len([read(meter, kind, 100, **query) for _ in range(100)]))
+        _, cpu, _ = meter.measure(lambda query=query: len([read(meter, kind, 100, **query) for _ in range(100)]))
         print(f"a page of 100 among {count:9,}, {name:11}{cpu / 1000:6.2f} ms of CPU", flush=True)
     read(meter, kind, count)
 

@@ -102,7 +102,7 @@ def _wait_for_answer(name: str, process: subprocess.Popen, port: int) -> None:
             break
         if process.poll() is not None or time.monotonic() > deadline:
             raise RuntimeError(f"the {name} emulator did not start: {process.args}")
-        time.sleep(0.01)
+        time.sleep(0.005)
     with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
         lookup_in_project_x = b"\x42\x01x"
         call = channel.unary_unary("/google.datastore.v1.Datastore/Lookup")
