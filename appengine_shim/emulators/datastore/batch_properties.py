@@ -5,13 +5,14 @@ A property that is not plainly valid is left to `properties`, which alone refuse
 
 import collections
 import dataclasses
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Iterable, Sequence, Set
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from ..grpc_server import Refusal
-from . import keys, messages, ordering, properties
+from . import batch_entries, keys, messages, ordering, properties
+from .batch_entries import Group
 from .forms import Form, is_uniform
 
 _FEWEST_TOGETHER = 8  # Fewer are quicker one at a time.
@@ -34,8 +35,8 @@ _TIMESTAMP = Form("Timestamp", seconds=(1, int), nanos=(2, int))
 class Column:
     """One property's encoded values, and for each the position in the batch of the entity that has it."""
 
-    owners: list[int] = dataclasses.field(default_factory=list)
-    values: list[bytes] = dataclasses.field(default_factory=list)
+    owners: Sequence[int]
+    values: list[bytes]
     repeated: bool = False  # Some entity has several.
 
     @staticmethod
@@ -45,6 +46,11 @@ class Column:
     def pairs(self) -> Iterable[tuple[int, bytes]]:
         return zip(self.owners, self.values, strict=True)
 
+    def for_owners(self, by_position: list[Any]) -> list[Any]:
+        if self.owners == range(len(by_position)):
+            return by_position
+        return [by_position[owner] for owner in self.owners]
+
     def without(self, owners: Set[int]) -> "Column":
         return Column.of([pair for pair in self.pairs() if pair[0] not in owners], self.repeated)
 
@@ -52,15 +58,14 @@ class Column:
 class Examined:
     """`unusual` are the entities that must be written one at a time. `columns` may hold some of their values."""
 
-    def __init__(self, entries: Iterable[Iterable[bytes]], database: keys.Database) -> None:
-        """`entries` are each entity's serialized properties."""
-        self.columns: dict[str, Column] = collections.defaultdict(Column)
+    def __init__(self, groups: list[Group], database: keys.Database) -> None:
+        self.columns: dict[str, Column] = {}
         self.unusual: set[int] = set()
         self._database = database
-        for group in self._by_name_and_type(entries):
-            owners, alike = group[::2], group[1::2]
-            if len(alike) < _FEWEST_TOGETHER or not self._add_together(owners, alike):
-                self._add_singly(owners, alike)
+        mixed = [group for group in groups if not (batch_entries.looks_alike(group) and self._add_together(*group))]
+        for group in batch_entries.by_name_and_type(mixed):
+            if not self._add_together(*group):
+                self._add_singly(*group)
 
     def without(self, owners: Set[int]) -> dict[str, Column]:
         """The columns, less these entities' values."""
@@ -82,24 +87,19 @@ class Examined:
                 had, has = {*lost.columns[name].pairs()}, {*column.pairs()}
                 lost.columns[name], self.columns[name] = Column.of(had - has), Column.of(has - had, repeated=True)
 
-    def _by_name_and_type(self, entries: Iterable[Iterable[bytes]]) -> Iterable[list[Any]]:
-        """Lists of owner, entry, owner, entry. This only guesses from the usual layout: `_add_together` checks."""
-        groups: dict[tuple[bytes, int], list[Any]] = collections.defaultdict(list)
-        for owner, held in enumerate(entries):
-            for entry in held:
-                try:
-                    end_of_name = entry[1] + 2
-                    is_long = entry[end_of_name + 1] > 0x7F
-                    group = groups[entry[:end_of_name], entry[end_of_name + 2 + is_long]]
-                except IndexError:
-                    group = groups[b"", 0]
-                group.append(owner)
-                group.append(entry)
-        return groups.values()
+    def _add(self, name: str, column: Column) -> None:
+        if held := self.columns.get(name):
+            column = Column(
+                [*held.owners, *column.owners], held.values + column.values, held.repeated or column.repeated
+            )
+        self.columns[name] = column
 
-    def _add_together(self, owners: list[int], entries: list[bytes]) -> bool:
+    def _add_together(self, owners: Sequence[int], entries: Sequence[bytes]) -> bool:
+        """False, with nothing added, unless all are valid scalars of one name and type."""
         count = len(entries)
-        found = _SCALAR.read(entries) if max(map(len, entries)) <= properties.MAX_INDEXED_BYTES else None
+        if count < _FEWEST_TOGETHER or max(map(len, entries)) > properties.MAX_INDEXED_BYTES:
+            return False
+        found = _SCALAR.read(entries)
         if found is None or not is_uniform(found.name, count) or not _is_plain_name(found.name[0]):
             return False
         lists = {field.name: held for field, held in found.value.ListFields()}
@@ -112,12 +112,11 @@ class Examined:
         ((type_name, held),) = lists.items()
         values = _encode(type_name, held[:]) if len(held) == count else None
         if values and is_indexed:
-            column = self.columns[found.name[0]]
-            column.owners += owners
-            column.values += values
+            self._add(found.name[0], Column(owners, values))
         return bool(values)
 
-    def _add_singly(self, owners: list[int], entries: list[bytes]) -> None:
+    def _add_singly(self, owners: Sequence[int], entries: Sequence[bytes]) -> None:
+        pairs, repeated = collections.defaultdict(list), set()
         for owner, entry in zip(owners, entries, strict=True):
             try:
                 normal, indexed = properties.examine(entry, self._database)
@@ -130,10 +129,11 @@ class Examined:
                 if "." in name:
                     self.unusual.add(owner)
                     break
-                column = self.columns[name]
-                column.owners.append(owner)
-                column.values.append(value)
-                column.repeated |= len(indexed) > 1
+                pairs[name].append((owner, value))
+                if len(indexed) > 1:
+                    repeated.add(name)
+        for name, of_name in pairs.items():
+            self._add(name, Column.of(of_name, name in repeated))
 
 
 def _is_plain_name(name: str) -> bool:

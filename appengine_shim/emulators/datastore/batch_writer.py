@@ -5,12 +5,11 @@ must be refused, and returns their positions.
 """
 
 import itertools
-import operator
 from collections.abc import Iterable, Set
 from typing import Any
 
 from ..grpc_server import Refusal
-from . import indexes, messages
+from . import batch_entries, indexes, messages
 from .batch_properties import Column, Examined
 from .catalog import StoredKind
 from .history import Row
@@ -29,7 +28,7 @@ class BatchWriter(Writer):
         stored, first_row_id = self._store.kind(kind), self._last_row_id + 1
         self._last_row_id += len(paths)
         row_ids = list(range(first_row_id, self._last_row_id + 1))
-        gained = Examined(entries, kind.database)
+        gained = Examined(batch_entries.of_all(entries), kind.database)
         if scattered := indexes.scatter_values(paths, self._store.scatter_rate):
             gained.columns[indexes.SCATTER] = Column([*scattered], [*scattered.values()])
         skipped = gained.unusual | _large(entities)
@@ -53,9 +52,8 @@ class BatchWriter(Writer):
         """Also returns each entity's creation time."""
         stored, row_ids, previous = self._store.kind(kind), [row[0] for row in old], _decoded(old)
         created = [result.create_time for result in previous]
-        before, after = [set(result.entity.properties[:]) for result in previous], list(map(set, entries))
-        lost = Examined(map(operator.sub, before, after), kind.database)
-        gained = Examined(map(operator.sub, after, before), kind.database)
+        changes = batch_entries.of_changes(_properties(previous), entries)
+        lost, gained = (Examined(groups, kind.database) for groups in changes)
         gained.cancel_repeated(lost)
         skipped = lost.unusual | gained.unusual | _large(entities)
         for shape in (*stored.composites, *self._store.declared.get(kind.name, ())):
@@ -71,7 +69,7 @@ class BatchWriter(Writer):
 
     def delete_many(self, kind: Kind, paths: list[bytes], old: list[Row]) -> Set[int]:
         stored = self._store.kind(kind)
-        lost = Examined((result.entity.properties[:] for result in _decoded(old)), kind.database)
+        lost = Examined(batch_entries.of_all(_properties(_decoded(old))), kind.database)
         if scattered := indexes.scatter_values(paths, self._store.scatter_rate):
             lost.columns[indexes.SCATTER] = Column([*scattered], [*scattered.values()])
         if stored.composites:
@@ -97,8 +95,7 @@ class BatchWriter(Writer):
     ) -> None:
         for name, column in columns.items():
             index = self._store.catalog.property_index(stored, name)
-            owning_rows = [row_ids[owner] for owner in column.owners]
-            self._pending.added_entries[index.id] += interleaved(_entries(column, paths), owning_rows)
+            self._pending.added_entries[index.id] += interleaved(_entries(column, paths), column.for_owners(row_ids))
             if column.repeated:
                 self._store.catalog.mark_repeated(stored, name)
 
@@ -119,8 +116,12 @@ def _decoded(rows: list[Row]) -> list[Any]:
     return _RawResults.FromString(messages.framed([row[3] for row in rows])).items[:]
 
 
+def _properties(results: list[Any]) -> list[list[bytes]]:
+    return [result.entity.properties[:] for result in results]
+
+
 def _entries(column: Column, paths: list[bytes]) -> list[bytearray]:
-    return list(map(_join, zip(column.values, [paths[owner] for owner in column.owners], strict=True)))
+    return list(map(_join, zip(column.values, column.for_owners(paths), strict=True)))
 
 
 def _bound(blobs: Iterable[bytes]) -> list[bytearray]:
@@ -129,6 +130,8 @@ def _bound(blobs: Iterable[bytes]) -> list[bytearray]:
 
 def _large(entities: list[bytes]) -> set[int]:
     """Only these can be over a limit on size, or on built-in entries."""
+    if max(map(len, entities)) < LEAST_BYTES_OVER_ENTRY_LIMIT:
+        return set()
     return {position for position, entity in enumerate(entities) if len(entity) >= LEAST_BYTES_OVER_ENTRY_LIMIT}
 
 

@@ -4,7 +4,7 @@ No encoding is a prefix of another. So encodings can be joined into an index ent
 """
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from . import messages
@@ -19,6 +19,7 @@ USER_MEANING = 20
 _USER_FIELDS = ("email", "auth_domain", "user_id")
 _FIXED_LENGTHS = {NULL: 1, INTEGER: 9, BOOLEAN: 2, DOUBLE: 9, POINT: 17}
 _INVERSION = bytes(range(255, -1, -1))
+_SIGN_FLIP = bytes([*range(0x80, 0x100), *range(0x80)])
 _ALL_BITS = (1 << 64) - 1
 
 
@@ -55,10 +56,14 @@ def texts(contents: list[bytes], before: bytes, after: bytes = b"") -> list[byte
     return [content.join(around) for content in contents]
 
 
-def integers(numbers: Iterable[int], before: bytes, after: bytes = b"") -> list[bytes]:
-    """`integer` of each, between `before` and `after`."""
-    pack = struct.Struct(f">{len(before)}sQ{len(after)}s").pack
-    return [pack(before, number + SIGN, after) for number in numbers]
+def integers(numbers: list[int], before: bytes, after: bytes = b"") -> list[bytes]:
+    """`integer` of each, between `before` and `after`. Fills in the first byte of all of them, then the second."""
+    count, width = len(numbers), len(before) + 8 + len(after)
+    packed, joined = struct.pack(f">{count}q", *numbers), bytearray(before + bytes(8) + after) * count
+    joined[len(before) :: width] = packed[::8].translate(_SIGN_FLIP)
+    for byte in range(1, 8):
+        joined[len(before) + byte :: width] = packed[byte::8]
+    return [encoded for (encoded,) in struct.iter_unpack(f"{width}s", joined)]
 
 
 def path(elements: Any) -> bytes:
