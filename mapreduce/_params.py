@@ -36,6 +36,10 @@ def section(
     return dict(found)
 
 
+def inheriting(name: str, own: dict[str, Any], outer: dict[str, Any]) -> dict[str, Any]:
+    return own | {name: outer[name]} if not own.get(name) and name in outer else own
+
+
 class Params:
     """Reads values by type. A refusal names the class that was given them and the parameter."""
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from mapreduce._params import Params
+from mapreduce._params import Params, inheriting
 from mapreduce.engine.spec import MapperSpec
 from mapreduce.errors import BadReaderParamsError
 from mapreduce.input_readers import base, name_lists
@@ -24,9 +24,7 @@ class GoogleCloudStorageInputReader(ObjectsReader):
     def get_params(cls, mapper_spec: MapperSpec, allowed_keys: Any = None, allow_old: bool = True) -> dict[str, Any]:
         """The reader's parameters, with the mapper's `bucket_name` if they have none."""
         params = base._get_params(mapper_spec, allowed_keys, allow_old)
-        if not params.get(cls.BUCKET_NAME_PARAM) and cls.BUCKET_NAME_PARAM in mapper_spec.params:
-            params[cls.BUCKET_NAME_PARAM] = mapper_spec.params[cls.BUCKET_NAME_PARAM]
-        return params
+        return inheriting(cls.BUCKET_NAME_PARAM, params, mapper_spec.params)
 
     @classmethod
     def validate(cls, mapper_spec: MapperSpec) -> None:
