@@ -35,6 +35,7 @@ class BatchWriter(Writer):
         if stored.composites or kind.name in self._store.declared:
             for owner, values in enumerate(gained.by_owner(len(paths))):
                 if owner not in skipped and self._is_within_limits(kind, paths[owner], values):
+                    self._make_room(0)
                     self._index_composites(stored, paths[owner], row_ids[owner], None, values)
                 else:
                     skipped.add(owner)
@@ -75,6 +76,7 @@ class BatchWriter(Writer):
         if stored.composites:
             for owner, values in enumerate(lost.by_owner(len(paths))):
                 if owner not in lost.unusual:
+                    self._make_room(0)
                     self._index_composites(stored, paths[owner], old[owner][0], values, None)
 
         self._remove_entries(stored, lost.without(lost.unusual), paths)

@@ -21,6 +21,8 @@ from .store import Store
 FEWEST_MUTATIONS = 12  # Fewer are quicker one at a time.
 _MOST_MUTATIONS = 5000  # This way needs more memory for each.
 _MOST_BYTES = 2 * 1024 * 1024
+_MOST_ENTRY_BYTES = 80 * 1024 * 1024
+_LEAST_INDEXED_VALUE_BYTES, _ENTRY_OVERHEAD = 4, 150
 _MUTATION = Form("Mutation", insert=(4, bytes), update=(5, bytes), upsert=(6, bytes), delete=(7, bytes))
 _RawEntities = messages.view("RawEntities", items=(1, [messages.RawEntity]))
 
@@ -49,7 +51,8 @@ def parse(serialized: Sequence[bytes], database: Database) -> Batch | None:
     if not FEWEST_MUTATIONS <= len(serialized) <= _MOST_MUTATIONS:
         return None
     serialized = serialized[:]
-    found = _MUTATION.read(serialized) if sum(map(len, serialized)) <= _MOST_BYTES else None
+    size = sum(map(len, serialized))
+    found = _MUTATION.read(serialized) if size <= _MOST_BYTES else None
     operations = [] if found is None else found.ListFields()
     if len(operations) != 1 or len(operations[0][1]) != len(serialized):
         return None
@@ -61,7 +64,7 @@ def parse(serialized: Sequence[bytes], database: Database) -> Batch | None:
         kinds, paths, whole_keys = batch_keys.locate(given_keys, database)
     except (DecodeError, Refusal):
         return None
-    if operation in ("update", "delete") and not all(paths):
+    if (operation in ("update", "delete") and not all(paths)) or not _entries_fit(size, paths):
         return None
     positions = _positions(kinds)
     for of_kind in positions.values():
@@ -106,7 +109,10 @@ def _at(positions: Sequence[int], values: list[Any]) -> list[Any]:
 
 def _stored_rows(store: Store, batch: Batch) -> list[Any]:
     """A Row or None for each mutation."""
-    found = {kind: store.rows_of(kind, _at(positions, batch.paths)) for kind, positions in batch.positions.items()}
+    found = {
+        kind: store.rows_of(kind, _at(positions, batch.paths), among=len(batch.paths))
+        for kind, positions in batch.positions.items()
+    }
     if len(found) == 1:
         return list(map(found[batch.kinds[0]].get, batch.paths))
     return [found[kind].get(path) for kind, path in zip(batch.kinds, batch.paths, strict=True)]
@@ -134,6 +140,18 @@ def _complete_keys(store: Store, batch: Batch) -> list[int]:
     return incomplete
 
 
+def _entries_fit(size: int, paths: list[bytes]) -> bool:
+    """Whether there is memory for all the index entries that `size` bytes of entities could have."""
+    return size // _LEAST_INDEXED_VALUE_BYTES * (max(map(len, paths)) + _ENTRY_OVERHEAD) <= _MOST_ENTRY_BYTES
+
+
+def _are_worth_batching(existing: list[int], batch: Batch, old: list[Any]) -> bool:
+    if len(existing) < FEWEST_MUTATIONS:
+        return False
+    results = [old[position][3] for position in existing]  # A long one was left in the file.
+    return all(results) and _entries_fit(sum(map(len, results)), batch.paths)
+
+
 def _put(writer: BatchWriter, batch: Batch, old: list[Any]) -> list[bytes]:
     """Returns each entity's creation time."""
     created, skipped = [writer.time] * len(old), []
@@ -143,7 +161,7 @@ def _put(writer: BatchWriter, batch: Batch, old: list[Any]) -> list[bytes]:
         if len(new) >= FEWEST_MUTATIONS:
             lists = (_at(new, each) for each in (batch.paths, batch.keys, batch.entities, batch.entries))
             new = [new[number] for number in writer.insert_many(kind, *lists)]
-        if len(existing) >= FEWEST_MUTATIONS:
+        if _are_worth_batching(existing, batch, old):
             lists = (_at(existing, each) for each in (batch.paths, old, batch.entities, batch.entries))
             left, times = writer.replace_many(kind, *lists)
             for position, time in zip(existing, times, strict=True):
@@ -158,7 +176,7 @@ def _put(writer: BatchWriter, batch: Batch, old: list[Any]) -> list[bytes]:
 def _delete(writer: BatchWriter, batch: Batch, old: list[Any]) -> None:
     for kind, positions in batch.positions.items():
         existing = [position for position in positions if old[position]]
-        if len(existing) >= FEWEST_MUTATIONS:
+        if _are_worth_batching(existing, batch, old):
             left = writer.delete_many(kind, _at(existing, batch.paths), _at(existing, old))
             existing = [existing[number] for number in left]
         for position in existing:

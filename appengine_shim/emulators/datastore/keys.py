@@ -10,6 +10,7 @@ from . import messages, ordering
 MAX_NAME_BYTES = 1500
 MAX_KEY_BYTES = 6 * 1024
 MAX_PATH_ELEMENTS = 100
+_LONGEST_DECODED = 64 * 1024  # Up to here the error says which part is too long. Decoding more takes much memory.
 _PARTITION_NAME = re.compile(r"[0-9A-Za-z._-]{0,100}")
 
 
@@ -79,6 +80,8 @@ def _kind(database: Database, partition: bytes, name: str, writing: bool) -> tup
 
 def locate(key: bytes, database: Database, writing: bool = False) -> tuple[Kind, bytes, bytes]:
     """A serialized key's kind, its path (empty if it is incomplete) and the key with its partition filled in."""
+    if len(key) > _LONGEST_DECODED:
+        raise invalid(f"The key is longer than {MAX_KEY_BYTES} bytes.")
     parsed = messages.RawKey.FromString(key)
     partition, elements = parsed.partition_id, parsed.path[:]
     if not elements:

@@ -83,6 +83,7 @@ def view(name: str, oneof: tuple[str, ...] = (), /, keep_defaults: bool = False,
 _Element = view("Element", ("id", "name"), kind=(1, str), id=(2, int), name=(3, str))
 RawKey = view("RawKey", partition_id=(1, bytes), path=(2, [_Element]))
 RawEntity = view("RawEntity", key=(1, bytes), properties=(3, [bytes]))
+EntityKey = view("EntityKey", key=(1, bytes))
 RawResult = view("RawResult", entity=(1, RawEntity), create_time=(6, bytes))
 # A mutation's rarer fields stay unknown fields here; whoever needs them decodes it as a Mutation.
 RawMutation = view(

@@ -30,7 +30,7 @@ def parse(serialized: bytes, database: keys.Database) -> Mutation:
         raise invalid("A mutation has no operation.")
     content = getattr(raw, operation)
     entity = None if operation == "delete" else content
-    key = content if entity is None else messages.RawEntity.FromString(entity).key
+    key = content if entity is None else messages.EntityKey.FromString(entity).key
     locate = keys.locate if operation == "upsert" or operation == "insert" else keys.locate_complete
     kind, path, key = locate(key, database, True)
     has_options = len(serialized) > 1 + len(messages.varint(len(content))) + len(content)
@@ -68,10 +68,10 @@ class _Change:
     def exists(self) -> bool:
         return (self.entity if self.written else self.old) is not None
 
-    def current(self) -> Any:
+    def current(self, store: Store) -> Any:
         if self.written or not self.old:
             return messages.Entity.FromString(self.entity or b"")
-        return messages.EntityResult.FromString(self.old[3]).entity
+        return messages.EntityResult.FromString(store.whole(self.old)[3]).entity
 
 
 def apply(store: Store, mutations: list[Mutation], transactional: bool) -> Any:
@@ -91,13 +91,13 @@ def apply(store: Store, mutations: list[Mutation], transactional: bool) -> Any:
             else:
                 _check_sequence(change, operation, transactional)
             change.last_operation = operation
-            if options is not None and (conflict := _conflict(options, change, writer.version)):
+            if options is not None and (conflict := _conflict(store, options, change, writer.version)):
                 outcomes.append((None, conflict))
                 continue
             if operation != "upsert":
                 check_existence(operation, change.key, change.exists)
             if options is not None and (options.HasField("property_mask") or options.property_transforms):
-                entity, results = transforms.rewrite(options, operation, change.current(), writer.version)
+                entity, results = transforms.rewrite(options, operation, change.current(store), writer.version)
                 fields += messages.MutationResult(transform_results=results).SerializeToString()
             change.written, change.entity = True, entity
             outcomes.append((change, fields))
@@ -137,7 +137,7 @@ def check_existence(operation: str, key: bytes, exists: bool) -> None:
         raise Refusal(StatusCode.NOT_FOUND, f"no entity to update: {keys.describe(key)}")
 
 
-def _conflict(options: Any, change: _Change, commit_version: int) -> bytes | None:
+def _conflict(store: Store, options: Any, change: _Change, commit_version: int) -> bytes | None:
     """The serialized MutationResult of a mutation whose condition does not hold."""
     condition = options.WhichOneof("conflict_detection_strategy")
     if condition is None:
@@ -154,7 +154,7 @@ def _conflict(options: Any, change: _Change, commit_version: int) -> bytes | Non
         raise Refusal(StatusCode.FAILED_PRECONDITION, message)
     result = messages.MutationResult(conflict_detected=True, version=commit_version)
     if change.old:
-        stored = messages.EntityResult.FromString(change.old[3])
+        stored = messages.EntityResult.FromString(store.whole(change.old)[3])
         result.version = stored.version
         result.create_time.CopyFrom(stored.create_time)
         result.update_time.CopyFrom(stored.update_time)

@@ -49,7 +49,7 @@ class PendingRows:
 
     def write(self, store: Store, version: int) -> int:
         """Returns how many index entries were added or removed."""
-        if not self.overwritten:
+        if not (self.overwritten or self.added_entries or self.removed_entries):
             return 0
         connection = store.connection
         if self.removed_entries:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from ..grpc_server import invalid
+from ..grpc_server import Refusal, invalid
 from . import keys, messages, ordering
 
 MAX_INDEXED_BYTES = 1500
@@ -101,11 +101,15 @@ def _walk_entity(name: str, entity: Any, database: keys.Database, found: list[In
     return changed
 
 
+def too_long(name: str, longest: int) -> Refusal:
+    return invalid(f'The value of property "{name}" is longer than {longest} bytes.')
+
+
 def check_scalar(name: str, value: Any, held: str | None, database: keys.Database, longest: int) -> bool:
     """True if the value had to be normalised."""
     if held == "string_value" or held == "blob_value":
         if len(value.blob_value or value.string_value.encode()) > longest:
-            raise invalid(f'The value of property "{name}" is longer than {longest} bytes.')
+            raise too_long(name, longest)
     elif held == "timestamp_value":
         time = value.timestamp_value
         if not (EARLIEST_SECOND <= time.seconds <= LATEST_SECOND and 0 <= time.nanos < 1_000_000_000):

@@ -18,6 +18,7 @@ DEFAULT_SCATTER_RATE = 1 / 128
 _LEAST_AUTOMATIC_ID = 1 << 52
 _ID_STRIDE = 0x9E3779B97F4A7
 _PATHS_PER_SELECT = 100
+MOST_RESULT_BYTES_HELD = 8 * 1024 * 1024
 
 
 class Store:
@@ -59,26 +60,32 @@ class Store:
             ).fetchone()
         return None
 
-    def rows(self, addresses: Iterable[Address]) -> dict[Address, Row]:
-        """Those that exist, found with few statements."""
+    def rows(self, addresses: list[Address]) -> dict[Address, Row]:
+        """Those that exist, found with few statements. The longest results are left empty, for `whole` to fetch."""
         by_kind = collections.defaultdict(list)
         for kind, path in addresses:
             by_kind[kind].append(path)
         found = {}
         for kind, paths in by_kind.items():
-            for path, row in self.rows_of(kind, paths).items():
+            for path, row in self.rows_of(kind, paths, among=len(addresses)).items():
                 found[kind, path] = row
         return found
 
-    def rows_of(self, kind: Kind, paths: list[bytes]) -> dict[bytes, Row]:
-        """The same within one kind, by path."""
+    def rows_of(self, kind: Kind, paths: list[bytes], among: int) -> dict[bytes, Row]:
+        """The same within one kind, by path. `among` is how many rows the caller will hold in all."""
         found: dict[bytes, Row] = {}
         if stored := self.catalog.kinds.get(kind):
             for start in range(0, len(paths), _PATHS_PER_SELECT):
                 some = paths[start : start + _PATHS_PER_SELECT]
-                for row in self.connection.execute(_select_rows(len(some)), [*map(bytearray, some), stored.id]):
+                parameters = [MOST_RESULT_BYTES_HELD // among, *map(bytearray, some), stored.id]
+                for row in self.connection.execute(_select_rows(len(some)), parameters):
                     found[row[0]] = row[1:]
         return found
+
+    def whole(self, row: Row) -> Row:
+        if row[3]:
+            return row
+        return self.connection.execute("SELECT id, version, key, result FROM entities WHERE id = ?", row[:1]).fetchone()
 
     def rows_at(self, addresses: list[Address], snapshot: int) -> Iterator[Row | None]:
         earlier: dict[Kind, dict[bytes, Row | None]] = {}
@@ -184,6 +191,6 @@ class Store:
 def _select_rows(count: int) -> str:
     paths = ",".join(["(?)"] * count)
     return (
-        f"SELECT path, id, version, key, result FROM (VALUES {paths})"
-        " CROSS JOIN entities ON path = column1 AND kind = ?"
+        "SELECT path, id, version, key, CASE WHEN length(result) <= ? THEN result ELSE x'' END"
+        f" FROM (VALUES {paths}) CROSS JOIN entities ON path = column1 AND kind = ?"
     )

@@ -1,23 +1,24 @@
 """Writes one commit's entities, touching only the index entries of properties that changed."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Set
 
-from ..grpc_server import Refusal, invalid
-from . import indexes, messages, properties
+from ..grpc_server import Refusal
+from . import indexes, messages, oversized, properties
 from .catalog import StoredKind
 from .history import Row
-from .keys import Kind, describe
+from .keys import Kind
 from .pending import PendingRows
 from .store import Store
 
-MAX_ENTITY_BYTES = 1_048_572
 # An indexed value takes at least four bytes, so a smaller entity cannot pass the limit on built-in entries.
 LEAST_BYTES_OVER_ENTRY_LIMIT = 4 * indexes.MAX_ENTRIES
+MOST_PENDING_BYTES = 8 * 1024 * 1024
+_ROW_OVERHEAD = 150
 _NOTHING: Set[bytes] = frozenset()
 
 
 class Writer:
-    """Each entity may be written once, and nothing is stored before `flush`."""
+    """Each entity may be written once, and `flush` must follow the last."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -28,10 +29,15 @@ class Writer:
         self._update_time = messages.varint(len(self.time)) + self.time
         self._last_row_id = store.connection.execute("SELECT max(id) FROM entities").fetchone()[0] or 0
         self._pending = PendingRows()
+        self._pending_bytes = 0  # Roughly.
 
     def put(self, kind: Kind, path: bytes, key: bytes, entity: bytes, old: Row | None) -> bytes:
         """Stores a serialized Entity under `key`, and returns its creation time."""
+        if len(entity) > oversized.LONGEST_DECODED:
+            raise oversized.refusal(entity, key)
         store, database = self._store, kind.database
+        old = old and store.whole(old)
+        self._make_room(len(entity) + (len(old[3]) if old else 0))
         stored = store.kind(kind)
         parsed = messages.RawEntity.FromString(entity)
         after = set(parsed.properties[:])
@@ -54,8 +60,8 @@ class Writer:
         if not is_normal:
             entries = [properties.examine(entry, database)[0] for entry in parsed.properties]
             return self.put(kind, path, key, messages.RawEntity(key=key, properties=entries).SerializeToString(), old)
-        if len(entity) > MAX_ENTITY_BYTES:
-            raise invalid(f"entity is too big: {describe(key)} is over {MAX_ENTITY_BYTES} bytes")
+        if len(entity) > oversized.MAX_ENTITY_BYTES:
+            raise oversized.too_big(key)
         lost: list[properties.Indexed] = []
         if old:
             for entry in before - after:
@@ -89,7 +95,8 @@ class Writer:
         return created
 
     def delete(self, kind: Kind, path: bytes, old: Row) -> None:
-        stored = self._store.kind(kind)
+        stored, old = self._store.kind(kind), self._store.whole(old)
+        self._make_room(len(old[3]))
         before = set(messages.RawResult.FromString(old[3]).entity.properties[:])
         self._index_whole(kind, stored, path, old[0], before, None)
         self._pending.deleted.append(old[0])
@@ -102,7 +109,13 @@ class Writer:
         return b"%b\x32%b\x3a%c%b" % (self._stamp, self._update_time, len(created), created)
 
     def flush(self) -> None:
-        self.index_updates = self._pending.write(self._store, self.version)
+        self.index_updates += self._pending.write(self._store, self.version)
+        self._pending, self._pending_bytes = PendingRows(), 0
+
+    def _make_room(self, size: int) -> None:
+        if self._pending_bytes > MOST_PENDING_BYTES:
+            self.flush()
+        self._pending_bytes += size + _ROW_OVERHEAD
 
     def _result_tail(self, created: bytes) -> bytes:
         """The fields of an EntityResult that follow the entity."""
@@ -113,11 +126,12 @@ class Writer:
         stored: StoredKind,
         path: bytes,
         row_id: int,
-        lost: Iterable[properties.Indexed],
-        gained: Iterable[properties.Indexed],
+        lost: Collection[properties.Indexed],
+        gained: Collection[properties.Indexed],
     ) -> None:
         known, add = stored.properties, self._store.catalog.property_index
         removed, added = self._pending.removed_entries, self._pending.added_entries
+        self._pending_bytes += (len(lost) + len(gained)) * (len(path) + _ROW_OVERHEAD)
         for name, value in lost:
             removed[known[name].id].append(bytearray(value + path))
         for name, value in gained:
@@ -159,6 +173,7 @@ class Writer:
                 self._store.catalog.drop_index(stored, shape)
                 self._pending.forget_index(index.id)
                 continue
+            self._pending_bytes += sum(map(len, had)) + sum(map(len, has)) + (len(had) + len(has)) * _ROW_OVERHEAD
             self._pending.removed_entries[index.id] += map(bytearray, had - has)
             for entry in has - had:
                 self._pending.added_entries[index.id] += bytearray(entry), row_id
