@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 SAMPLES = Path(__file__).parent / "python2_samples"
-TURNS = 5  # The interpreters take turns, so that a slow spell of the machine does not fall on one alone.
-ROUNDS = 3  # In each turn.
+TURNS = 10  # The interpreters take turns, so that a slow spell of the machine does not fall on one alone.
+ROUNDS = 2  # In each turn.
 RUN = """
 import os, sys
 from appengine_shim.python2 import loader
