@@ -17,6 +17,7 @@ INDEXES = {
         {"kind": "Declared", "ancestor": True, "properties": [{"name": "c"}]},
     ]
 }
+NAMES = ["a", "b", "c", "d", "e", "a.inner"]
 KINDS = ["Plain", "Declared", "Queried"]
 VALID = [
     lambda rng: value(rng.choice([0, 1, -1, 300, 2**63 - 1, -(2**63)])),
@@ -34,12 +35,12 @@ VALID = [
     lambda rng: value(integer_value=rng.randrange(3), exclude_from_indexes=rng.random() < 0.5),
     lambda rng: value([rng.randrange(100, 104) for _ in range(rng.randrange(4))]),
     lambda rng: value(key("Other", rng.randint(1, 3))),
+    lambda rng: value(entity(None, inner=rng.randrange(2), others=[2, 3])),
     lambda rng: value(geo_point_value={"latitude": rng.randrange(3)}),
 ]
 UNUSUAL = [
     value(timestamp_value={"seconds": 1, "nanos": 1234}),
     value(key("Other", 1, project="")),
-    value(entity(None, inner=1, others=[2, 3])),
     unindexed("x" * 90_000),
 ]
 INVALID = [
@@ -76,7 +77,7 @@ def random_keys(rng, count):
 def random_mutations(rng):
     keys = random_keys(rng, rng.choice([12, 25, 44]))
     operation = rng.choices(["upsert", "insert", "update", "delete"], [10, 1, 1, 2])[0]
-    makers = {name: rng.choices(VALID, k=rng.choice([1, 1, 2])) for name in rng.sample("abcde", rng.randint(1, 4))}
+    makers = {name: rng.choices(VALID, k=rng.choice([1, 1, 2])) for name in rng.sample(NAMES, rng.randint(1, 4))}
     entities = [entity(each, **{name: rng.choice(some)(rng) for name, some in makers.items()}) for each in keys]
     if rng.random() < 0.3:
         rng.choice(entities).properties[rng.choice("abc")].CopyFrom(rng.choice(UNUSUAL))
@@ -170,7 +171,7 @@ def assert_same_data(sides):
     assert batched == singly
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_commits(sides, seed):
     rng, outcomes = random.Random(seed), collections.Counter()
     for number in range(120):

@@ -21,9 +21,13 @@ def _root_paths(serialized: list[bytes]) -> list[bytes] | None:
     found = _ROOT_KEY.read(serialized) if max(map(len, serialized)) <= keys.MAX_NAME_BYTES else None
     if found is None or not (is_uniform(found.partition, count) and is_uniform(found.element.kind, count)):
         return None
-    kind, ids, names = ordering.text(found.element.kind[0].encode()), found.element.id[:], found.element.name[:]
+    kind, ids, names = ordering.text(found.element.kind[0]), found.element.id[:], found.element.name[:]
     if len(ids) == count and not names and all(ids):
         return ordering.integers(ids, kind + ordering.ID, ordering.END_OF_PATH)
-    if len(names) == count and not ids and all(names) and not any(map(keys.is_reserved, names)):
-        return ordering.texts(list(map(str.encode, names)), kind + ordering.NAME, ordering.END_OF_PATH)
+    if len(names) == count and not ids and all(names) and not _any_is_reserved(names):
+        return ordering.texts(names, kind + ordering.NAME, ordering.END_OF_PATH)
     return None
+
+
+def _any_is_reserved(names: list[bytes]) -> bool:
+    return b"__" in b"".join(names) and any(keys.is_reserved(name.decode()) for name in names)

@@ -58,14 +58,17 @@ class Column:
 class Examined:
     """`unusual` are the entities that must be written one at a time. `columns` may hold some of their values."""
 
-    def __init__(self, groups: list[Group], database: keys.Database) -> None:
+    def __init__(
+        self, groups: list[Group], database: keys.Database, *, whole: bool, unusual: Set[int] = frozenset()
+    ) -> None:
+        """`whole` says that the groups hold all of their entities' properties."""
         self.columns: dict[str, Column] = {}
-        self.unusual: set[int] = set()
+        self.unusual = set(unusual)
         self._database = database
+        self._whole = whole
         mixed = [group for group in groups if not (batch_entries.looks_alike(group) and self._add_together(*group))]
-        for group in batch_entries.by_name_and_type(mixed):
-            if not self._add_together(*group):
-                self._add_singly(*group)
+        rest = [group for group in batch_entries.by_name_and_type(mixed) if not self._add_together(*group)]
+        self._add_singly(pair for group in rest for pair in zip(*group, strict=True))
 
     def without(self, owners: Set[int]) -> dict[str, Column]:
         """The columns, less these entities' values."""
@@ -100,7 +103,7 @@ class Examined:
         if count < _FEWEST_TOGETHER or max(map(len, entries)) > properties.MAX_INDEXED_BYTES:
             return False
         found = _SCALAR.read(entries)
-        if found is None or not is_uniform(found.name, count) or not _is_plain_name(found.name[0]):
+        if found is None or not is_uniform(found.name, count) or not _is_plain_name(name := found.name[0].decode()):
             return False
         lists = {field.name: held for field, held in found.value.ListFields()}
         meanings, excluded = set(lists.pop("meaning", ())), lists.pop("excluded", [])[:]
@@ -112,28 +115,29 @@ class Examined:
         ((type_name, held),) = lists.items()
         values = _encode(type_name, held[:]) if len(held) == count else None
         if values and is_indexed:
-            self._add(found.name[0], Column(owners, values))
+            self._add(name, Column(owners, values))
         return bool(values)
 
-    def _add_singly(self, owners: Sequence[int], entries: Sequence[bytes]) -> None:
-        pairs, repeated = collections.defaultdict(list), set()
-        for owner, entry in zip(owners, entries, strict=True):
+    def _add_singly(self, owned_entries: Iterable[tuple[int, bytes]]) -> None:
+        found: dict[str, dict[tuple[int, bytes], None]] = collections.defaultdict(dict)  # Sets that keep their order.
+        for owner, entry in owned_entries:
+            if owner in self.unusual:
+                continue
             try:
                 normal, indexed = properties.examine(entry, self._database)
             except (Refusal, DecodeError):
                 self.unusual.add(owner)
                 continue
+            for name, value in indexed:
+                found[name][owner, value] = None
+                # "a.b" may come both from a property of that name and from an embedded entity.
+                if not self._whole and "." in name:
+                    self.unusual.add(owner)
             if normal != entry:
                 self.unusual.add(owner)
-            for name, value in set(indexed):
-                if "." in name:
-                    self.unusual.add(owner)
-                    break
-                pairs[name].append((owner, value))
-                if len(indexed) > 1:
-                    repeated.add(name)
-        for name, of_name in pairs.items():
-            self._add(name, Column.of(of_name, name in repeated))
+        for name, pairs in found.items():
+            owners, values = zip(*pairs, strict=True)
+            self._add(name, Column(owners, list(values), repeated=len(set(owners)) < len(owners)))
 
 
 def _is_plain_name(name: str) -> bool:
@@ -142,9 +146,7 @@ def _is_plain_name(name: str) -> bool:
 
 def _encode(type_name: str, held: list[Any]) -> list[bytes] | None:
     match type_name:
-        case "string":
-            return ordering.texts(list(map(str.encode, held)), ordering.TEXT)
-        case "blob":
+        case "string" | "blob":
             return ordering.texts(held, ordering.TEXT)
         case "integer":
             return ordering.integers(held, ordering.INTEGER)

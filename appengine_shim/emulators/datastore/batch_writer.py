@@ -25,13 +25,13 @@ class BatchWriter(Writer):
     def insert_many(
         self, kind: Kind, paths: list[bytes], keys: list[bytes], entities: list[bytes], entries: list[list[bytes]]
     ) -> Set[int]:
-        stored, first_row_id = self._store.kind(kind), self._last_row_id + 1
-        self._last_row_id += len(paths)
-        row_ids = list(range(first_row_id, self._last_row_id + 1))
-        gained = Examined(batch_entries.of_all(entries), kind.database)
+        stored, first_row_id = self._store.kind(kind), self._store.last_row_id + 1
+        self._store.last_row_id += len(paths)
+        row_ids = list(range(first_row_id, self._store.last_row_id + 1))
+        gained = Examined(batch_entries.of_all(entries), kind.database, whole=True, unusual=_large(entities))
         if scattered := indexes.scatter_values(paths, self._store.scatter_rate):
             gained.columns[indexes.SCATTER] = Column([*scattered], [*scattered.values()])
-        skipped = gained.unusual | _large(entities)
+        skipped = gained.unusual
         if stored.composites or kind.name in self._store.declared:
             for owner, values in enumerate(gained.by_owner(len(paths))):
                 if owner not in skipped and self._is_within_limits(kind, paths[owner], values):
@@ -53,10 +53,11 @@ class BatchWriter(Writer):
         """Also returns each entity's creation time."""
         stored, row_ids, previous = self._store.kind(kind), [row[0] for row in old], _decoded(old)
         created = [result.create_time for result in previous]
-        changes = batch_entries.of_changes(_properties(previous), entries)
-        lost, gained = (Examined(groups, kind.database) for groups in changes)
+        dropped, added = batch_entries.of_changes(_properties(previous), entries)
+        gained = Examined(added, kind.database, whole=False, unusual=_large(entities))
+        lost = Examined(dropped, kind.database, whole=False, unusual=gained.unusual)
         gained.cancel_repeated(lost)
-        skipped = lost.unusual | gained.unusual | _large(entities)
+        skipped = lost.unusual
         for shape in (*stored.composites, *self._store.declared.get(kind.name, ())):
             for name, _ in shape.columns:
                 skipped.update(*(side.columns[name].owners for side in (lost, gained) if name in side.columns))
@@ -70,7 +71,7 @@ class BatchWriter(Writer):
 
     def delete_many(self, kind: Kind, paths: list[bytes], old: list[Row]) -> Set[int]:
         stored = self._store.kind(kind)
-        lost = Examined(batch_entries.of_all(_properties(_decoded(old))), kind.database)
+        lost = Examined(batch_entries.of_all(_properties(_decoded(old))), kind.database, whole=True)
         if scattered := indexes.scatter_values(paths, self._store.scatter_rate):
             lost.columns[indexes.SCATTER] = Column([*scattered], [*scattered.values()])
         if stored.composites:

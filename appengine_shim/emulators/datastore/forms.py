@@ -23,7 +23,7 @@ class Form:
         self._fields = fields
 
     def read(self, serialized: Iterable[bytes]) -> Any:
-        """A list for each field, or None if some message has another form.
+        """A list for each field, or None if some message has another form. Strings are checked, and stay bytes.
 
         No message adds two values to a list, so one that is as long as `serialized` is in step with it.
         """
@@ -50,8 +50,10 @@ def _view(name: str, fields: Fields, merged: bool) -> Any:
     for field, (number, held) in fields.items():
         if isinstance(held, dict):
             typed[field] = number, _view(f"{name}_{field}", held, merged)
+        elif merged:
+            typed[field] = number, [bytes if held is str else held]
         else:
-            typed[field] = number, [held] if merged else held
+            typed[field] = number, held
     return messages.view(name, keep_defaults=not merged, **typed)
 
 

@@ -44,7 +44,7 @@ class History:
 
     def record(self, version: int, kind_id: int, rows: list[tuple[bytes, Row | None]]) -> None:
         packed = marshal.dumps(rows, 2)
-        self._execute("INSERT INTO history VALUES (?, ?, ?)", (version, kind_id, packed))
+        self._execute("INSERT INTO history VALUES (?, ?, ?)", (version, kind_id, bytearray(packed)))
         self._unpruned += len(packed) + _ROW_OVERHEAD
         if self._unpruned > _PRUNE_EVERY_BYTES:
             self._prune(version)

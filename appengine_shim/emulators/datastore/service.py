@@ -151,9 +151,10 @@ class Service:
     def commit(self, request: Any) -> Any:
         database = _database(request)
         transaction = self._committing(request, database)
-        batch = batches.parse(request.mutations, database)
-        parsed = [] if batch else [mutations.parse(mutation, database) for mutation in request.mutations]
-        if transaction and request.mutations:
+        given = request.mutations
+        batch = batches.parse(given, database)
+        parsed = [] if batch else [mutations.parse(mutation, database) for mutation in given]
+        if transaction and given:
             if transaction.read_only:
                 raise invalid("Cannot modify entities in a read-only transaction.")
             written = batch.addressed() if batch else parsed
@@ -175,7 +176,7 @@ class Service:
                 self.usage[each.kind.name].deletes += 1
             else:
                 self.usage[each.kind.name].writes += 1
-        if request.mutations and self._faults.pick("datastore.Commit.applied", "lost reply"):
+        if given and self._faults.pick("datastore.Commit.applied", "lost reply"):
             raise Refusal(StatusCode.UNAVAILABLE, "The service is currently unavailable. (injected after the commit)")
         return response
 

@@ -36,6 +36,11 @@ class Store:
         if scatter_rate is not None and scatter_rate != self.scatter_rate:
             self._scatter_again(scatter_rate)
 
+    @functools.cached_property
+    def last_row_id(self) -> int:
+        """Whoever inserts an entity advances this. A rollback leaves a gap, which does no harm."""
+        return self.connection.execute("SELECT max(id) FROM entities").fetchone()[0] or 0
+
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """All of the block's changes reach the file, or none."""
@@ -184,7 +189,8 @@ class Store:
         return row[0] if row else default
 
     def _set(self, name: str, value: float) -> None:
-        self.connection.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
+        if not self.connection.execute("UPDATE settings SET value = ? WHERE name = ?", (value, name)).rowcount:
+            self.connection.execute("INSERT INTO settings VALUES (?, ?)", (name, value))
 
 
 @functools.cache

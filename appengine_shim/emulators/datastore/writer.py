@@ -27,7 +27,6 @@ class Writer:
         self.index_updates = 0
         self._stamp = b"\x20" + messages.varint(self.version)
         self._update_time = messages.varint(len(self.time)) + self.time
-        self._last_row_id = store.connection.execute("SELECT max(id) FROM entities").fetchone()[0] or 0
         self._pending = PendingRows()
         self._pending_bytes = 0  # Roughly.
 
@@ -45,7 +44,7 @@ class Writer:
             row_id, previous = old[0], messages.RawResult.FromString(old[3])
             before, created = set(previous.entity.properties[:]), previous.create_time
         else:
-            row_id = self._last_row_id = self._last_row_id + 1
+            row_id = store.last_row_id = store.last_row_id + 1
             before, created = set(), self.time
 
         gained: list[properties.Indexed] = []
@@ -110,11 +109,11 @@ class Writer:
 
     def flush(self) -> None:
         self.index_updates += self._pending.write(self._store, self.version)
-        self._pending, self._pending_bytes = PendingRows(), 0
 
     def _make_room(self, size: int) -> None:
         if self._pending_bytes > MOST_PENDING_BYTES:
             self.flush()
+            self._pending, self._pending_bytes = PendingRows(), 0
         self._pending_bytes += size + _ROW_OVERHEAD
 
     def _result_tail(self, created: bytes) -> bytes:
