@@ -110,7 +110,8 @@ def worker_scope() -> Iterator[None]:
     tasklets.set_context(inner)
     try:
         yield
-        inner.flush().check_success()  # Finish the `put_async` calls that nobody waited for.
-        eventloop.run()
+        if eventloop.run1():  # Finish the `put_async` calls that nobody waited for. Even an empty flush is slow.
+            inner.flush().check_success()
+            eventloop.run()
     finally:
         tasklets.set_context(outer)
