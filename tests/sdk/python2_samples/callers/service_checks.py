@@ -39,10 +39,10 @@ def check_memcache_keeps_str_and_unicode_apart():
 
 
 def check_ndb_caches_entities_beside_the_apps_own_values():
-  class Cached(ndb.Model):
+  class CachedBytes(ndb.Model):
     data = ndb.BlobProperty()
 
-  key, context = Cached(data=BINARY).put(), ndb.get_context()
+  key, context = CachedBytes(data=BINARY).put(), ndb.get_context()
   context.memcache_set('own', BINARY).get_result()
   for _ in range(2):
     assert key.get(use_cache=False).data == BINARY

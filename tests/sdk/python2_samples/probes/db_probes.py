@@ -5,6 +5,7 @@ import copy
 import cPickle as pickle
 import datetime
 import json
+import re
 import zlib
 
 from google.appengine.api import datastore, datastore_errors, datastore_types, memcache, namespace_manager, users
@@ -194,7 +195,7 @@ def probe_keys():
   return [str(key), unicode(key), '%s' % key, key.name(), key.id_or_name(), key.parent().id(), key.to_path(), key.app(),
           key.kind(), key.namespace(), db.Key(str(key)) == key, db.Key(unicode(key)) == key, key != key.parent(),
           cmp(key, key.parent()), cmp(key.parent(), key), key == 'a', key == None, key < key, len(set([key, db.Key(str(key))])),
-          key.ToTagUri(), key.has_id_or_name()]
+          re.sub(r'\d{4}-\d\d-\d\d', 'DATE', key.ToTagUri()), key.has_id_or_name()]
 
 
 def probe_keys_sort():
