@@ -60,3 +60,14 @@ def test_what_is_far_too_big_is_refused_by_name(client):
         client.put(entity(key("Thing", 1), parts=[unindexed("x" * 900_000)] * 2))
     with refused("INVALID_ARGUMENT", "key is longer than 6144 bytes"):
         client.put(entity(key(*["Thing", 1] * 10_000)))
+
+
+def test_a_long_request_must_be_long_for_its_keys_or_mutations(client):
+    with refused("INVALID_ARGUMENT", "too many empty or tiny fields"):
+        client.call("lookup", keys=[{}] * 2000 + [key("Thing", "n" * 4_000_000)])
+    with refused("INVALID_ARGUMENT", "Apart from its keys and mutations"):
+        client.batch(query("Thing", order=["p" * 4_000_000]))
+    with refused("INVALID_ARGUMENT", "entity is too big"):
+        client.commit({"upsert": things(1)[0], "property_mask": {"paths": ["p" * 3_000_000]}})
+    large = [entity(key("Thing", number), text=unindexed("x" * 1_000_000)) for number in range(1, 5)]
+    assert len(client.put(*large).mutation_results) == 4

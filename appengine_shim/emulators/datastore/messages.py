@@ -15,8 +15,6 @@ def v1(name: str) -> Any:
     return protos.message(f"google.datastore.v1.{name}")
 
 
-AllocateIdsRequest = v1("AllocateIdsRequest")
-AllocateIdsResponse = v1("AllocateIdsResponse")
 BeginTransactionRequest = v1("BeginTransactionRequest")
 BeginTransactionResponse = v1("BeginTransactionResponse")
 CompositeFilter = v1("CompositeFilter")
@@ -33,7 +31,6 @@ PropertyMask = v1("PropertyMask")
 PropertyOrder = v1("PropertyOrder")
 QueryResultBatch = v1("QueryResultBatch")
 ReadOptions = v1("ReadOptions")
-ReserveIdsRequest = v1("ReserveIdsRequest")
 RollbackRequest = v1("RollbackRequest")
 RunAggregationQueryRequest = v1("RunAggregationQueryRequest")
 RunAggregationQueryResponse = v1("RunAggregationQueryResponse")
@@ -107,6 +104,9 @@ RawCommitRequest = view(
 RawCommitResponse = view(
     "RawCommitResponse", mutation_results=(3, [bytes]), index_updates=(4, int), commit_time=(8, bytes)
 )
+# For both AllocateIds and ReserveIds.
+RawIdsRequest = view("RawIdsRequest", keys=(1, [bytes]), project_id=(8, str), database_id=(9, str))
+RawAllocateIdsResponse = view("RawAllocateIdsResponse", keys=(1, [bytes]))
 RawLookupRequest = view(
     "RawLookupRequest",
     ("property_mask",),

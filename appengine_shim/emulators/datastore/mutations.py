@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from grpc import StatusCode
 
 from ..grpc_server import Refusal, invalid
-from . import keys, messages, transforms
+from . import keys, messages, oversized, transforms
 from .history import Row
 from .store import Store
 from .writer import Writer
@@ -34,6 +34,8 @@ def parse(serialized: bytes, database: keys.Database) -> Mutation:
     locate = keys.locate if operation == "upsert" or operation == "insert" else keys.locate_complete
     kind, path, key = locate(key, database, True)
     has_options = len(serialized) > 1 + len(messages.varint(len(content))) + len(content)
+    if has_options and len(serialized) > oversized.LONGEST_MUTATION_DECODED:
+        raise oversized.refusal(entity or b"", key)
     return Mutation(
         operation, kind, path, key, entity, messages.Mutation.FromString(serialized) if has_options else None
     )

@@ -16,7 +16,7 @@ from grpc import StatusCode
 from .. import collector, grpc_server
 from ..faults import Faults
 from ..grpc_server import Refusal, invalid
-from . import datafile, index_yaml, messages
+from . import datafile, index_yaml, messages, oversized
 from .service import Service
 from .store import DEFAULT_SCATTER_RATE, Store
 from .usage import Usage
@@ -30,8 +30,8 @@ _METHODS: dict[str, tuple[Any, Callable[[Service, Any], Any]]] = {
     "BeginTransaction": (messages.BeginTransactionRequest, Service.begin_transaction),
     "Commit": (messages.RawCommitRequest, Service.commit),
     "Rollback": (messages.RollbackRequest, Service.rollback),
-    "AllocateIds": (messages.AllocateIdsRequest, Service.allocate_ids),
-    "ReserveIds": (messages.ReserveIdsRequest, Service.reserve_ids),
+    "AllocateIds": (messages.RawIdsRequest, Service.allocate_ids),
+    "ReserveIds": (messages.RawIdsRequest, Service.reserve_ids),
 }
 
 
@@ -105,6 +105,7 @@ class DatastoreEmulator:
         if code := self._faults.pick(f"datastore.{method}", "UNAVAILABLE", "RESOURCE_EXHAUSTED"):
             raise Refusal(StatusCode[code], "The service cannot take the call just now. (injected)")
         request_class, call = _METHODS[method]
+        oversized.check_request(request, request_class)
         try:
             with self._lock, collector.paused():  # It took a quarter of a large call's time.
                 response = call(self._service, request_class.FromString(request))

@@ -182,21 +182,21 @@ class Service:
 
     def allocate_ids(self, request: Any) -> Any:
         database = _database(request)
-        response = messages.AllocateIdsResponse()
+        response = messages.RawAllocateIdsResponse()
         with self._store.writing():
             for given in request.keys:
-                kind, path, key = keys.locate(given.SerializeToString(), database, writing=True)
+                kind, path, key = keys.locate(given, database, writing=True)
                 if path:
                     raise invalid(f"Key path element must not be complete: {keys.describe(key)}")
-                response.keys.add().ParseFromString(mutations.complete(self._store, kind, key)[1])
+                response.keys.append(mutations.complete(self._store, kind, key)[1])
         return response
 
     def reserve_ids(self, request: Any) -> None:
         database = _database(request)
         for key in request.keys:
-            keys.locate_complete(key.SerializeToString(), database, writing=True)
+            keys.locate_complete(key, database, writing=True)
         with self._store.writing():
-            self._store.reserve_ids(key.path[-1].id for key in request.keys)
+            self._store.reserve_ids(messages.RawKey.FromString(key).path[-1].id for key in request.keys)
 
     def _query(self, request: Any, query: Any, aggregated: Iterable[str] = ()) -> queries.Query:
         planned = plan.make(query, _database(request), request.partition_id, aggregated)
