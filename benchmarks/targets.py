@@ -68,15 +68,15 @@ def targets(small: run.Results, large: run.Results, repeats: int) -> Iterator[Ta
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.targets", description=__doc__)
-    parser.add_argument("--repeats", type=int, default=1, metavar="N", help="keep the median of N runs at scale 1")
+    parser.add_argument("--repeats", type=int, default=1, metavar="N", help="keep the median of N runs")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg")
     args = parser.parse_args()
     run.unwind_on_sigterm()
     names = dict.fromkeys([*TIMES_THE_ORIGINAL, *GROWING])
     small = {name: measure(name, Conditions(repeats=args.repeats), systems.SYSTEMS) for name in names}
+    tenfold = Conditions(scale=10, repeats=args.repeats)
     large = {
-        name: measure(name, Conditions(scale=10), ("product", "dask") if name == "combined" else ("product",))
-        for name in GROWING
+        name: measure(name, tenfold, ("product", "dask") if name == "combined" else ("product",)) for name in GROWING
     }
     found = list(targets(small, large, args.repeats))
     for title, results in ("Scale 1", small), ("Scale 10", large):

@@ -45,23 +45,29 @@ def systems_for(name: str, asked: Iterable[str]) -> list[str]:
 
 
 def run_workload(name: str, chosen: list[str], conditions: Conditions) -> dict[str, Figures]:
-    """The figures of each system that gave the right answer."""
-    workload, figures = WORKLOADS[name], {}
+    """The figures of each system that gave the right answer. They take turns, since a machine's speed drifts."""
+    workload = WORKLOADS[name]
     cases: dict[int, Case] = {}
+    runs: dict[str, list[Figures]] = {system: [] for system in chosen}
     with tempfile.TemporaryDirectory(prefix="benchmark-") as scratch:
-        for system in chosen:
+        for system in chosen * conditions.repeats:
+            if system not in runs:
+                continue
             say(f"{name}: {system}")
             size = workload.size_for(system, conditions.scale)
             if size not in cases:
                 cases[size] = workload.generate(Path(scratch, f"input-{size}"), size)
             try:
-                runs = [_run_once(system, workload.job, cases[size], conditions) for _ in range(conditions.repeats)]
+                runs[system].append(_run_once(system, workload.job, cases[size], conditions))
             except Failure as failure:
                 say(f"{name}: {system} FAILED: {failure}")
-                continue
-            median = sorted(runs, key=lambda run: run["cpu_s"])[len(runs) // 2]
-            figures[system] = median | {"peak_mb": max(run["peak_mb"] for run in runs)}
-    return figures
+                del runs[system]
+    return {system: _median(of_system) for system, of_system in runs.items()}
+
+
+def _median(runs: list[Figures]) -> Figures:
+    median = sorted(runs, key=lambda run: run["cpu_s"])[len(runs) // 2]
+    return median | {"peak_mb": max(run["peak_mb"] for run in runs)}
 
 
 def _run_once(system: str, job: str, case: Case, conditions: Conditions) -> Figures:
