@@ -165,17 +165,11 @@ class Service:
         if batch:
             response = batches.apply(self._store, batch, transactional=bool(transaction))
             for kind, positions in batch.positions.items():
-                if batch.operation == "delete":
-                    self.usage[kind.name].deletes += len(positions)
-                else:
-                    self.usage[kind.name].writes += len(positions)
+                self._bill(kind, batch.operation, len(positions))
         else:
             response = mutations.apply(self._store, parsed, transactional=bool(transaction))
-        for each in parsed:
-            if each.entity is None:
-                self.usage[each.kind.name].deletes += 1
-            else:
-                self.usage[each.kind.name].writes += 1
+            for each in parsed:
+                self._bill(each.kind, each.operation, 1)
         if given and self._faults.pick("datastore.Commit.applied", "lost reply"):
             raise Refusal(StatusCode.UNAVAILABLE, "The service is currently unavailable. (injected after the commit)")
         return response
@@ -197,6 +191,12 @@ class Service:
             keys.locate_complete(key, database, writing=True)
         with self._store.writing():
             self._store.reserve_ids(messages.RawKey.FromString(key).path[-1].id for key in request.keys)
+
+    def _bill(self, kind: keys.Kind, operation: str, count: int) -> None:
+        if operation == "delete":
+            self.usage[kind.name].deletes += count
+        else:
+            self.usage[kind.name].writes += count
 
     def _query(self, request: Any, query: Any, aggregated: Iterable[str] = ()) -> queries.Query:
         planned = plan.make(query, _database(request), request.partition_id, aggregated)
