@@ -21,7 +21,7 @@ class _Writer:
 
     def writerow(self, row: Iterable[Any]) -> Any:
         for value in row if type(row) is list or type(row) is tuple else [row]:
-            if type(value) is not str and type(value) not in _SAME:
+            if type(value) not in _SAME:
                 return self._write([*map(_field, row)])
         return self._write(row)
 
