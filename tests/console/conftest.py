@@ -12,10 +12,11 @@ from tests.support.stack import Stack
 @pytest.fixture
 def shop_jobs(monkeypatch):
     """Makes the shop this process's app."""
-    monkeypatch.syspath_prepend(shop.APP)
-    monkeypatch.setattr(app, "_root", shop.APP)
+    # Settings first: a process's first read of one loads, for good, whatever appengine_config.py is on the path.
     monkeypatch.setattr(settings.config, "SHARD_MAX_ATTEMPTS", 1)
     monkeypatch.setattr(settings.config, "TASK_MAX_DATA_PROCESSING_ATTEMPTS", 2)
+    monkeypatch.syspath_prepend(shop.APP)
+    monkeypatch.setattr(app, "_root", shop.APP)
     return importlib.import_module("shop_jobs")
 
 
