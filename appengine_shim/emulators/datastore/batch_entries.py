@@ -10,6 +10,8 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from .batch_entities import Properties
+
 _LONGEST_SEARCHED = 40  # Searching a list for each of its entries takes time by the square of its length.
 
 
@@ -18,22 +20,22 @@ class Group(NamedTuple):
     entries: Sequence[bytes]
 
 
-def of_all(entities: list[list[bytes]]) -> list[Group]:
-    if _have_one_length(entities):
-        return [Group(range(len(entities)), entries) for entries in zip(*entities, strict=True)]
-    return [_flattened(entities)]
+def of_all(properties: Properties) -> list[Group]:
+    if properties.columns is None:
+        return [_flattened(properties.by_entity)]
+    return [Group(range(properties.count), entries) for entries in properties.columns]
 
 
-def of_changes(before: list[list[bytes]], after: list[list[bytes]]) -> tuple[list[Group], list[Group]]:
+def of_changes(before: Properties, after: Properties) -> tuple[list[Group], list[Group]]:
     """The entries that each entity lost, and those that it gained."""
-    if not _have_one_length(before + after) or len(after[0]) > _LONGEST_SEARCHED:
-        had, has = list(map(set, before)), list(map(set, after))
+    if not (before.columns and after.columns and len(before.columns) == len(after.columns) <= _LONGEST_SEARCHED):
+        had, has = list(map(set, before.by_entity)), list(map(set, after.by_entity))
         return [_flattened(map(operator.sub, had, has))], [_flattened(map(operator.sub, has, had))]
     lost, gained = [], []
-    for old, new in zip(zip(*before, strict=True), zip(*after, strict=True), strict=True):
+    for old, new in zip(before.columns, after.columns, strict=True):
         if old != new:
-            lost.append(_absent_from(after, old))
-            gained.append(_absent_from(before, new))
+            lost.append(_absent_from(after.columns, old))
+            gained.append(_absent_from(before.columns, new))
     return lost, gained
 
 
@@ -59,10 +61,6 @@ def looks_alike(group: Group) -> bool:
     return len(by_name_and_type([Group(range(len(sample)), sample)])) == 1
 
 
-def _have_one_length(entities: list[list[bytes]]) -> bool:
-    return len(set(map(len, entities))) == 1
-
-
 def _flattened(entities: Iterable[Iterable[bytes]]) -> Group:
     owners, entries = [], []
     for owner, held in enumerate(entities):
@@ -72,9 +70,9 @@ def _flattened(entities: Iterable[Iterable[bytes]]) -> Group:
     return Group(owners, entries)
 
 
-def _absent_from(entities: list[list[bytes]], entries: Sequence[bytes]) -> Group:
+def _absent_from(columns: list[list[bytes]], entries: Sequence[bytes]) -> Group:
     """Of one entry for each entity, those that it does not have."""
-    present = list(map(operator.contains, entities, entries))
+    present = list(map(operator.contains, zip(*columns, strict=True), entries))
     if not any(present):
         return Group(range(len(entries)), entries)
     absent = list(map(operator.not_, present))

@@ -11,24 +11,10 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from ..grpc_server import Refusal
-from . import batch_entries, keys, messages, ordering, properties
+from . import batch_entries, batch_scalars, keys, properties
 from .batch_entries import Group
-from .forms import Form, is_uniform
 
 _FEWEST_TOGETHER = 8  # Fewer are quicker one at a time.
-_BOOLEANS = (ordering.BOOLEAN + b"\x00", ordering.BOOLEAN + b"\x01")
-_TYPES = {
-    "boolean": (1, bool),
-    "integer": (2, int),
-    "double": (3, float),
-    "timestamp": (10, bytes),
-    "null": (11, int),
-    "string": (17, str),
-    "blob": (18, bytes),
-}
-_SCALAR = Form("Scalar", name=(1, str), value=(2, {**_TYPES, "meaning": (14, int), "excluded": (19, bool)}))
-_Timestamps = messages.view("Timestamps", items=(1, [messages.view("Time", seconds=(1, int), nanos=(2, int))]))
-_TIMESTAMP = Form("Timestamp", seconds=(1, int), nanos=(2, int))
 
 
 @dataclasses.dataclass(slots=True)
@@ -99,24 +85,13 @@ class Examined:
 
     def _add_together(self, owners: Sequence[int], entries: Sequence[bytes]) -> bool:
         """False, with nothing added, unless all are valid scalars of one name and type."""
-        count = len(entries)
-        if count < _FEWEST_TOGETHER or max(map(len, entries)) > properties.MAX_INDEXED_BYTES:
+        found = batch_scalars.examine(entries, self._database) if len(entries) >= _FEWEST_TOGETHER else None
+        if found is None or "." in found[0]:
             return False
-        found = _SCALAR.read(entries)
-        if found is None or not is_uniform(found.name, count) or not _is_plain_name(name := found.name[0].decode()):
-            return False
-        lists = {field.name: held for field, held in found.value.ListFields()}
-        meanings, excluded = set(lists.pop("meaning", ())), lists.pop("excluded", [])[:]
-        is_indexed = not any(excluded)
-        if len(lists) != 1 or not (is_indexed or excluded.count(True) == count):
-            return False
-        if properties.INDEX_VALUE_MEANING in meanings or (is_indexed and meanings & {*properties.UNINDEXED_MEANINGS}):
-            return False
-        ((type_name, held),) = lists.items()
-        values = _encode(type_name, held[:]) if len(held) == count else None
-        if values and is_indexed:
+        name, values = found
+        if values:
             self._add(name, Column(owners, values))
-        return bool(values)
+        return True
 
     def _add_singly(self, owned_entries: Iterable[tuple[int, bytes]]) -> None:
         found: dict[str, dict[tuple[int, bytes], None]] = collections.defaultdict(dict)  # Sets that keep their order.
@@ -138,41 +113,3 @@ class Examined:
         for name, pairs in found.items():
             owners, values = zip(*pairs, strict=True)
             self._add(name, Column(owners, list(values), repeated=len(set(owners)) < len(owners)))
-
-
-def _is_plain_name(name: str) -> bool:
-    return bool(name) and "." not in name and not keys.is_reserved(name)
-
-
-def _encode(type_name: str, held: list[Any]) -> list[bytes] | None:
-    match type_name:
-        case "string" | "blob":
-            return ordering.texts(held, ordering.TEXT)
-        case "integer":
-            return ordering.integers(held, ordering.INTEGER)
-        case "boolean":
-            return [_BOOLEANS[each] for each in held]
-        case "double":
-            return [ordering.DOUBLE + ordering.double(each) for each in held]
-        case "timestamp":
-            microseconds = _microseconds(held)
-            return ordering.integers(microseconds, ordering.INTEGER) if microseconds else None
-    return [ordering.NULL] * len(held)
-
-
-def _microseconds(timestamps: list[bytes]) -> list[int] | None:
-    """None unless each is in range and needs no rounding."""
-    found = _TIMESTAMP.read(timestamps)
-    if found is None:
-        return None
-    count, seconds, nanos = len(timestamps), found.seconds[:], found.nanos[:]
-    if len(seconds) != count or 0 < len(nanos) < count:  # Zeros are left out, which puts the lists out of step.
-        times = _Timestamps.FromString(messages.framed(timestamps)).items[:]
-        seconds, nanos = [time.seconds for time in times], [time.nanos for time in times]
-    if min(seconds) < properties.EARLIEST_SECOND or max(seconds) > properties.LATEST_SECOND:
-        return None
-    if not nanos:
-        return [second * 1_000_000 for second in seconds]
-    if min(nanos) < 0 or max(nanos) >= 1_000_000_000 or any(nano % 1000 for nano in nanos):
-        return None
-    return [second * 1_000_000 + nano // 1000 for second, nano in zip(seconds, nanos, strict=True)]

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Set
 from typing import Any
 
 from ..grpc_server import Refusal
-from . import batch_entries, indexes, messages
+from . import batch_entities, batch_entries, indexes, messages
+from .batch_entities import Properties
 from .batch_properties import Column, Examined
 from .catalog import StoredKind
 from .history import Row
@@ -17,18 +18,17 @@ from .keys import Kind
 from .statements import interleaved
 from .writer import LEAST_BYTES_OVER_ENTRY_LIMIT, Writer
 
-_RawResults = messages.view("RawResults", items=(1, [messages.RawResult]))
 _join = bytearray().join
 
 
 class BatchWriter(Writer):
     def insert_many(
-        self, kind: Kind, paths: list[bytes], keys: list[bytes], entities: list[bytes], entries: list[list[bytes]]
+        self, kind: Kind, properties: Properties, paths: list[bytes], keys: list[bytes], entities: list[bytes]
     ) -> Set[int]:
         stored, first_row_id = self._store.kind(kind), self._store.last_row_id + 1
         self._store.last_row_id += len(paths)
         row_ids = list(range(first_row_id, self._store.last_row_id + 1))
-        gained = Examined(batch_entries.of_all(entries), kind.database, whole=True, unusual=_large(entities))
+        gained = Examined(batch_entries.of_all(properties), kind.database, whole=True, unusual=_large(entities))
         if scattered := indexes.scatter_values(paths, self._store.scatter_rate):
             gained.columns[indexes.SCATTER] = Column([*scattered], [*scattered.values()])
         skipped = gained.unusual
@@ -48,12 +48,12 @@ class BatchWriter(Writer):
         return skipped
 
     def replace_many(
-        self, kind: Kind, paths: list[bytes], old: list[Row], entities: list[bytes], entries: list[list[bytes]]
+        self, kind: Kind, properties: Properties, paths: list[bytes], old: list[Row], entities: list[bytes]
     ) -> tuple[Set[int], list[bytes]]:
         """Also returns each entity's creation time."""
-        stored, row_ids, previous = self._store.kind(kind), [row[0] for row in old], _decoded(old)
-        created = [result.create_time for result in previous]
-        dropped, added = batch_entries.of_changes(_properties(previous), entries)
+        stored, row_ids = self._store.kind(kind), [row[0] for row in old]
+        created, previous = batch_entities.stored_times_and_properties([row[3] for row in old])
+        dropped, added = batch_entries.of_changes(previous, properties)
         gained = Examined(added, kind.database, whole=False, unusual=_large(entities))
         lost = Examined(dropped, kind.database, whole=False, unusual=gained.unusual)
         gained.cancel_repeated(lost)
@@ -71,7 +71,8 @@ class BatchWriter(Writer):
 
     def delete_many(self, kind: Kind, paths: list[bytes], old: list[Row]) -> Set[int]:
         stored = self._store.kind(kind)
-        lost = Examined(batch_entries.of_all(_properties(_decoded(old))), kind.database, whole=True)
+        _, previous = batch_entities.stored_times_and_properties([row[3] for row in old])
+        lost = Examined(batch_entries.of_all(previous), kind.database, whole=True)
         if scattered := indexes.scatter_values(paths, self._store.scatter_rate):
             lost.columns[indexes.SCATTER] = Column([*scattered], [*scattered.values()])
         if stored.composites:
@@ -113,14 +114,6 @@ class BatchWriter(Writer):
         tails = {time: self._result_tail(time) for time in set(created)}
         parts = zip(map(heads.__getitem__, lengths), entities, map(tails.__getitem__, created), strict=True)
         return list(map(_join, parts))
-
-
-def _decoded(rows: list[Row]) -> list[Any]:
-    return _RawResults.FromString(messages.framed([row[3] for row in rows])).items[:]
-
-
-def _properties(results: list[Any]) -> list[list[bytes]]:
-    return [result.entity.properties[:] for result in results]
 
 
 def _entries(column: Column, paths: list[bytes]) -> list[bytearray]:

@@ -11,9 +11,9 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from ..grpc_server import Refusal
-from . import batch_keys, messages, mutations
+from . import batch_entities, batch_keys, messages, mutations, stencils
+from .batch_entities import Properties
 from .batch_writer import BatchWriter
-from .forms import Form
 from .history import Row
 from .keys import Database, Kind
 from .store import Store
@@ -23,8 +23,6 @@ _MOST_MUTATIONS = 5000  # This way needs more memory for each.
 _MOST_BYTES = 2 * 1024 * 1024
 _MOST_ENTRY_BYTES = 80 * 1024 * 1024
 _LEAST_INDEXED_VALUE_BYTES, _ENTRY_OVERHEAD = 4, 150
-_MUTATION = Form("Mutation", insert=(4, bytes), update=(5, bytes), upsert=(6, bytes), delete=(7, bytes))
-_RawEntities = messages.view("RawEntities", items=(1, [messages.RawEntity]))
 
 
 @dataclasses.dataclass(slots=True)
@@ -37,7 +35,7 @@ class Batch:
     keys: list[bytes]
     given_keys: list[bytes]
     entities: list[bytes]
-    entries: list[list[bytes]]  # Each entity's serialized properties.
+    properties: Properties
     positions: dict[Kind, Sequence[int]]
 
     def addressed(self) -> Iterator[mutations.Mutation]:
@@ -52,15 +50,16 @@ def parse(serialized: Sequence[bytes], database: Database) -> Batch | None:
         return None
     serialized = serialized[:]
     size = sum(map(len, serialized))
-    found = _MUTATION.read(serialized) if size <= _MOST_BYTES else None
-    operations = [] if found is None else found.ListFields()
-    if len(operations) != 1 or len(operations[0][1]) != len(serialized):
-        return None
-    operation, contents = operations[0][0].name, operations[0][1][:]
     try:
-        entities = [] if operation == "delete" else contents
-        decoded = _RawEntities.FromString(messages.framed(entities)).items[:]
-        given_keys = [entity.key for entity in decoded] or contents
+        if size > _MOST_BYTES or not (unwrapped := _operation_and_contents(serialized)):
+            return None
+        operation, contents = unwrapped
+        if operation == "delete":
+            entities, given_keys, properties = [], contents, Properties([b""] * len(contents), len(contents))
+        elif parts := batch_entities.keys_and_properties(contents):
+            entities, (given_keys, properties) = contents, parts
+        else:
+            return None
         kinds, paths, whole_keys = batch_keys.locate(given_keys, database)
     except (DecodeError, Refusal):
         return None
@@ -71,8 +70,7 @@ def parse(serialized: Sequence[bytes], database: Database) -> Batch | None:
         complete = list(filter(None, _at(of_kind, paths)))
         if len(set(complete)) < len(complete):
             return None
-    entries = [entity.properties[:] for entity in decoded]
-    return Batch(operation, kinds, paths, whole_keys, given_keys, entities, entries, positions)
+    return Batch(operation, kinds, paths, whole_keys, given_keys, entities, properties, positions)
 
 
 def apply(store: Store, batch: Batch, transactional: bool) -> Any:
@@ -92,6 +90,15 @@ def apply(store: Store, batch: Batch, transactional: bool) -> Any:
     for position in allocated:
         results[position] = mutations.key_result(batch.keys[position]) + results[position]
     return mutations.response(writer, results, transactional)
+
+
+def _operation_and_contents(serialized: Sequence[bytes]) -> tuple[str, list[bytes]] | None:
+    """The entities or keys of mutations that have one operation and no options."""
+    first = messages.RawMutation.FromString(serialized[0])
+    if not (operation := first.WhichOneof("choice")):
+        return None
+    contents = stencils.contents(serialized, first.DESCRIPTOR.fields_by_name[operation].number, longest=_MOST_BYTES)
+    return (operation, contents) if contents and not mutations.has_options(serialized[0], contents[0]) else None
 
 
 def _positions(kinds: list[Kind]) -> dict[Kind, Sequence[int]]:
@@ -135,7 +142,7 @@ def _complete_keys(store: Store, batch: Batch) -> list[int]:
     if batch.entities and batch.keys != batch.given_keys:
         for position, (key, given) in enumerate(zip(batch.keys, batch.given_keys, strict=True)):
             if key != given:
-                entity = messages.RawEntity(key=key, properties=batch.entries[position])
+                entity = messages.RawEntity(key=key, properties=batch.properties.by_entity[position])
                 batch.entities[position] = entity.SerializeToString()
     return incomplete
 
@@ -159,11 +166,11 @@ def _put(writer: BatchWriter, batch: Batch, old: list[Any]) -> list[bytes]:
         new = [position for position in positions if not old[position]]
         existing = [position for position in positions if old[position]]
         if len(new) >= FEWEST_MUTATIONS:
-            lists = (_at(new, each) for each in (batch.paths, batch.keys, batch.entities, batch.entries))
-            new = [new[number] for number in writer.insert_many(kind, *lists)]
+            lists = (_at(new, each) for each in (batch.paths, batch.keys, batch.entities))
+            new = [new[number] for number in writer.insert_many(kind, batch.properties.at(new), *lists)]
         if _are_worth_batching(existing, batch, old):
-            lists = (_at(existing, each) for each in (batch.paths, old, batch.entities, batch.entries))
-            left, times = writer.replace_many(kind, *lists)
+            lists = (_at(existing, each) for each in (batch.paths, old, batch.entities))
+            left, times = writer.replace_many(kind, batch.properties.at(existing), *lists)
             for position, time in zip(existing, times, strict=True):
                 created[position] = time
             existing = [existing[number] for number in left]

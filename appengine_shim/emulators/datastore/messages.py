@@ -43,17 +43,13 @@ _Field = descriptor_pb2.FieldDescriptorProto
 _SCALARS = {
     bool: _Field.TYPE_BOOL,
     bytes: _Field.TYPE_BYTES,
-    float: _Field.TYPE_DOUBLE,
     int: _Field.TYPE_INT64,
     str: _Field.TYPE_STRING,
 }
 
 
-def view(name: str, oneof: tuple[str, ...] = (), /, keep_defaults: bool = False, **fields: tuple[int, Any]) -> Any:
-    """A message class. Each field is (number, type), and `[type]` is repeated. `oneof` fields form `choice`.
-
-    With `keep_defaults`, a field that came as zero or empty is serialized again.
-    """
+def view(name: str, oneof: tuple[str, ...] = (), /, **fields: tuple[int, Any]) -> Any:
+    """A message class. Each field is (number, type), and `[type]` is repeated. `oneof` fields form `choice`."""
     file = descriptor_pb2.FileDescriptorProto(name=name, syntax="proto3")
     message = file.message_type.add(name=name)
     if oneof:
@@ -64,9 +60,6 @@ def view(name: str, oneof: tuple[str, ...] = (), /, keep_defaults: bool = False,
             field.label, held = _Field.LABEL_REPEATED, held[0]
         if field_name in oneof:
             field.oneof_index = 0
-        elif keep_defaults:
-            field.proto3_optional, field.oneof_index = True, len(message.oneof_decl)
-            message.oneof_decl.add(name=f"_{field_name}")
         if held in _SCALARS:
             field.type = _SCALARS[held]
         else:

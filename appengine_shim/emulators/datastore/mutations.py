@@ -33,12 +33,16 @@ def parse(serialized: bytes, database: keys.Database) -> Mutation:
     key = content if entity is None else messages.EntityKey.FromString(entity).key
     locate = keys.locate if operation == "upsert" or operation == "insert" else keys.locate_complete
     kind, path, key = locate(key, database, True)
-    has_options = len(serialized) > 1 + len(messages.varint(len(content))) + len(content)
-    if has_options and len(serialized) > oversized.LONGEST_MUTATION_DECODED:
+    if not has_options(serialized, content):
+        return Mutation(operation, kind, path, key, entity, None)
+    if len(serialized) > oversized.LONGEST_MUTATION_DECODED:
         raise oversized.refusal(entity or b"", key)
-    return Mutation(
-        operation, kind, path, key, entity, messages.Mutation.FromString(serialized) if has_options else None
-    )
+    return Mutation(operation, kind, path, key, entity, messages.Mutation.FromString(serialized))
+
+
+def has_options(serialized: bytes, content: bytes) -> bool:
+    """Whether a mutation holds more than its entity or key."""
+    return len(serialized) > 1 + len(messages.varint(len(content))) + len(content)
 
 
 def group_member(mutation: Mutation, number: int) -> keys.Address:

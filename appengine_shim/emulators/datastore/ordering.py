@@ -63,7 +63,7 @@ def integers(numbers: list[int], before: bytes, after: bytes = b"") -> list[byte
     joined[len(before) :: width] = packed[::8].translate(_SIGN_FLIP)
     for byte in range(1, 8):
         joined[len(before) + byte :: width] = packed[byte::8]
-    return [encoded for (encoded,) in struct.iter_unpack(f"{width}s", joined)]
+    return list(struct.Struct(f"{width}s" * count).unpack(joined))
 
 
 def path(elements: Any) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-_VARINT, _SIZED = 0, 2
+_VARINT, SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 _LONGEST_VARINT = 10
 
@@ -12,7 +12,7 @@ def fields(message: bytes) -> Iterator[tuple[int, int, int]]:
     end = 0
     while end < len(message):
         tag, start = _varint(message, end)
-        if tag & 7 == _SIZED:
+        if tag & 7 == SIZED:
             length, start = _varint(message, start)
             end = start + length
         else:
