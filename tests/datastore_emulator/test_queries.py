@@ -120,7 +120,7 @@ def test_page_takes_no_more_steps_in_a_kind_ten_times_the_size(emulator, client,
         put_numbered(client, count)
         client.batch(asked)  # Builds a composite index, if it needs one.
         steps = []
-        emulator._store.connection.set_progress_handler(lambda: steps.append(1), 1)
+        emulator._store.connection.set_progress_handler(lambda: bool(steps.append(1)), 1)
         assert client.batch(asked).entity_results
         emulator._store.connection.set_progress_handler(None, 1)
         return len(steps)

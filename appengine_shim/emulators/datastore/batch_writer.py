@@ -5,6 +5,7 @@ must be refused, and returns their positions.
 """
 
 import itertools
+import operator
 from collections.abc import Iterable, Set
 from typing import Any
 
@@ -17,8 +18,6 @@ from .history import Row
 from .keys import Kind
 from .statements import interleaved
 from .writer import LEAST_BYTES_OVER_ENTRY_LIMIT, Writer
-
-_join = bytearray().join
 
 
 class BatchWriter(Writer):
@@ -43,8 +42,8 @@ class BatchWriter(Writer):
         self._add_entries(stored, gained.without(skipped), paths, row_ids)
         row_ids, paths, keys, entities = _without(skipped, row_ids, paths, keys, entities)
         versions, results = [self.version] * len(paths), self._results(entities, [self.time] * len(paths))
-        self._pending.inserted[stored.id] += interleaved(row_ids, _bound(paths), versions, _bound(keys), results)
-        self._pending.overwritten[stored.id] += zip(paths, itertools.repeat(None))
+        self._pending.inserted[stored.id] += interleaved(row_ids, paths, versions, keys, results)
+        self._pending.overwritten[stored.id].add(paths, [None] * len(paths))
         return skipped
 
     def replace_many(
@@ -66,7 +65,7 @@ class BatchWriter(Writer):
         self._add_entries(stored, gained.without(skipped), paths, row_ids)
         row_ids, paths, old, entities, times = _without(skipped, row_ids, paths, old, entities, created)
         self._pending.updated += interleaved(self._results(entities, times), row_ids)
-        self._pending.overwritten[stored.id] += zip(paths, old, strict=True)
+        self._pending.overwritten[stored.id].add(paths, old)
         return skipped, created
 
     def delete_many(self, kind: Kind, paths: list[bytes], old: list[Row]) -> Set[int]:
@@ -84,7 +83,7 @@ class BatchWriter(Writer):
         self._remove_entries(stored, lost.without(lost.unusual), paths)
         paths, old = _without(lost.unusual, paths, old)
         self._pending.deleted += [row[0] for row in old]
-        self._pending.overwritten[stored.id] += zip(paths, old, strict=True)
+        self._pending.overwritten[stored.id].add(paths, old)
         return lost.unusual
 
     def _is_within_limits(self, kind: Kind, path: bytes, values: indexes.Values) -> bool:
@@ -107,21 +106,17 @@ class BatchWriter(Writer):
         for name, column in columns.items():
             self._pending.removed_entries[stored.properties[name].id] += _entries(column, paths)
 
-    def _results(self, entities: list[bytes], created: list[bytes]) -> list[bytearray]:
+    def _results(self, entities: list[bytes], created: list[bytes]) -> list[bytes]:
         """Serialized EntityResults."""
         lengths = list(map(len, entities))
         heads = {length: b"\x0a" + messages.varint(length) for length in set(lengths)}
         tails = {time: self._result_tail(time) for time in set(created)}
-        parts = zip(map(heads.__getitem__, lengths), entities, map(tails.__getitem__, created), strict=True)
-        return list(map(_join, parts))
+        around = zip(map(heads.__getitem__, lengths), map(tails.__getitem__, created), strict=True)
+        return list(map(bytes.join, entities, around))
 
 
-def _entries(column: Column, paths: list[bytes]) -> list[bytearray]:
-    return list(map(_join, zip(column.values, column.for_owners(paths), strict=True)))
-
-
-def _bound(blobs: Iterable[bytes]) -> list[bytearray]:
-    return list(map(_join, zip(blobs)))  # Quicker than calling bytearray.
+def _entries(column: Column, paths: list[bytes]) -> list[bytes]:
+    return list(map(operator.add, column.values, column.for_owners(paths)))
 
 
 def _large(entities: list[bytes]) -> set[int]:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import json
-import sqlite3
+
+import apsw
 
 from .indexes import Column, Shape, built_in
 from .keys import Database, Kind
@@ -34,7 +35,8 @@ class StoredKind:
 class Catalog:
     """A copy in memory of two tables. Read it afresh after a rollback."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
         self._execute = connection.execute
         self.kinds = {
             Kind(Database(project, database), namespace, name): StoredKind(number)
@@ -69,6 +71,5 @@ class Catalog:
         self._execute("DELETE FROM indexes WHERE id = ?", (index.id,))
 
     def _insert(self, statement: str, row: tuple) -> int:
-        number = self._execute(statement, row).lastrowid
-        assert number is not None
-        return number
+        self._execute(statement, row)
+        return self._connection.last_insert_rowid()

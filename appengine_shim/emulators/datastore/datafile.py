@@ -1,9 +1,10 @@
 """The SQLite file: its tables, and the lock that keeps an import and a running emulator apart."""
 
 import contextlib
-import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+
+import apsw
 
 from .. import data_folder, database
 
@@ -19,7 +20,8 @@ TABLES = {
     "reserved_ids": "(id INTEGER PRIMARY KEY)",
 }
 _SCHEMA = ";".join(f"CREATE TABLE {name} {columns}" for name, columns in TABLES.items())
-_TUNING = "PRAGMA cache_size = -24000; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432"
+_PAGE_BYTES = 8192  # Larger pages suit large commits, and smaller ones small.
+_TUNING = "PRAGMA cache_size = -24000; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432"
 
 
 def check(folder: Path) -> None:
@@ -29,11 +31,14 @@ def check(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def opened(folder: Path) -> Iterator[sqlite3.Connection]:
-    with (
-        data_folder.exclusive(folder),
-        contextlib.closing(database.connect(folder / FILE_NAME, _SCHEMA, FORMAT)) as connection,
-    ):
-        connection.isolation_level = None
-        connection.executescript(_TUNING)
+def opened(folder: Path) -> Iterator[apsw.Connection]:
+    path = folder / FILE_NAME
+    with data_folder.exclusive(folder), contextlib.ExitStack() as stack:
+        database.create_if_missing(path, f"PRAGMA page_size = {_PAGE_BYTES}; {_SCHEMA}", FORMAT)
+        try:
+            connection = apsw.Connection(str(path.resolve()), flags=apsw.SQLITE_OPEN_READWRITE)
+            stack.callback(connection.close)
+            connection.execute(f"{database.SETTINGS}; {_TUNING}").fetchall()
+        except apsw.Error as error:
+            raise database.unopenable(path, error) from None
         yield connection

@@ -3,27 +3,27 @@
 import collections
 from typing import Any
 
-from .history import Row
+from .history import Overwritten
 from .statements import ManyRows
 from .store import Store
 
 # OR FAIL spares SQLite a journal for undoing the one statement: a failure rolls the whole commit back.
 _INSERT_ENTITIES = ManyRows(
     one="INSERT INTO entities (kind, id, path, version, key, result) VALUES (?, ?, ?, ?, ?, ?)",
-    many="INSERT OR FAIL INTO entities (kind, id, path, version, key, result) SELECT ?, * FROM (VALUES {})",
-    row="(?,?,?,?,?)",
+    many="INSERT OR FAIL INTO entities (kind, id, path, version, key, result) VALUES {}",
+    row="(?1,?,?,?,?,?)",
 )
 _UPDATE_ENTITIES = ManyRows(
     one="UPDATE entities SET version = ?, result = ? WHERE id = ?",
     # Every row conflicts. SQLite does this in a quarter of the time of an UPDATE FROM.
-    many="INSERT OR FAIL INTO entities (version, result, id) SELECT ?, * FROM (VALUES {}) WHERE true"
+    many="INSERT OR FAIL INTO entities (version, result, id) VALUES {}"
     " ON CONFLICT (id) DO UPDATE SET version = excluded.version, result = excluded.result",
-    row="(?,?)",
+    row="(?1,?,?)",
 )
 _INSERT_ENTRIES = ManyRows(
     one="INSERT OR IGNORE INTO entries VALUES (?, ?, ?)",
-    many="INSERT OR IGNORE INTO entries SELECT ?, * FROM (VALUES {})",
-    row="(?,?)",
+    many="INSERT OR IGNORE INTO entries VALUES {}",
+    row="(?1,?,?)",
 )
 _DELETE_ENTRIES = ManyRows(
     one="DELETE FROM entries WHERE index_id = ? AND entry = ?",
@@ -40,8 +40,8 @@ class PendingRows:
         self.updated: list[Any] = []  # Result, id.
         self.deleted: list[int] = []
         self.added_entries: dict[int, list[Any]] = collections.defaultdict(list)  # By index: entry, entity.
-        self.removed_entries: dict[int, list[bytearray]] = collections.defaultdict(list)
-        self.overwritten: dict[int, list[tuple[bytes, Row | None]]] = collections.defaultdict(list)  # By kind.
+        self.removed_entries: dict[int, list[bytes]] = collections.defaultdict(list)
+        self.overwritten: dict[int, Overwritten] = collections.defaultdict(Overwritten)  # By kind.
 
     def forget_index(self, index_id: int) -> None:
         self.added_entries.pop(index_id, None)

@@ -4,12 +4,12 @@ import contextlib
 import dataclasses
 import functools
 import os
-import sqlite3
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import apsw
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
@@ -112,7 +112,7 @@ class DatastoreEmulator:
                 return b"" if response is None else response.SerializeToString()
         except DecodeError as error:
             raise invalid(f"The {method} request is malformed: {error}") from error
-        except sqlite3.DatabaseError as error:
-            damaged = error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+        except apsw.Error as error:
+            damaged = isinstance(error, apsw.CorruptError | apsw.NotADBError)
             code_for_file = StatusCode.DATA_LOSS if damaged else StatusCode.RESOURCE_EXHAUSTED
             raise Refusal(code_for_file, f"{self._folder / datafile.FILE_NAME}: {error}") from error

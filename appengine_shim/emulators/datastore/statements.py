@@ -1,25 +1,23 @@
 """Statements that take many rows at once, since running one costs SQLite more than a row does."""
 
-import sqlite3
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+import apsw
 
 _ROWS_PER_STATEMENT = (100, 20)  # Few sizes, so that each statement is compiled once.
 
 
 class ManyRows:
-    """A write in two forms. `many` has `{}` for copies of `row`. In both, the first parameter is shared by the rows.
-
-    Bind blobs as bytearrays, which sqlite3 takes without first searching for an adapter.
-    """
+    """A write in two forms. `many` has `{}` for copies of `row`. In both, the rows share the first parameter."""
 
     def __init__(self, *, one: str, many: str, row: str) -> None:
         self._one = one
-        self._width = row.count("?")
+        self._width = row.count("?") - row.count("?1")
         self._many = {count * self._width: many.format(",".join([row] * count)) for count in _ROWS_PER_STATEMENT}
         self._least = min(self._many)
 
-    def run(self, connection: sqlite3.Connection, groups: Mapping[int, list[Any]]) -> None:
+    def run(self, connection: apsw.Connection, groups: Mapping[int, list[Any]]) -> None:
         """Each shared value has a list that holds one row after another."""
         width, singles = self._width, []
         for shared, values in groups.items():

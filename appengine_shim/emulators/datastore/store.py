@@ -3,9 +3,10 @@
 import collections
 import contextlib
 import functools
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
+
+import apsw
 
 from . import datafile, indexes, messages, properties
 from .catalog import Catalog, StoredIndex, StoredKind
@@ -23,7 +24,7 @@ MOST_RESULT_BYTES_HELD = 8 * 1024 * 1024
 
 class Store:
     def __init__(
-        self, connection: sqlite3.Connection, declared: Mapping[str, list[Shape]], scatter_rate: float | None
+        self, connection: apsw.Connection, declared: Mapping[str, list[Shape]], scatter_rate: float | None
     ) -> None:
         """`declared` holds index.yaml's indexes by kind. Without a `scatter_rate` the file keeps the one it has."""
         self.connection = connection
@@ -52,7 +53,8 @@ class Store:
             self.connection.execute("COMMIT")
             self._saved_ids_used = self._ids_used
         except BaseException:
-            self.connection.rollback()
+            if self.connection.in_transaction:  # SQLite ends it itself after some errors.
+                self.connection.execute("ROLLBACK")
             self._ids_used = self._saved_ids_used
             self.catalog = Catalog(self.connection)
             raise
@@ -61,7 +63,7 @@ class Store:
         if stored := self.catalog.kinds.get(kind):
             return self.connection.execute(
                 "SELECT id, version, key, result FROM entities WHERE kind = ? AND path = ?",
-                (stored.id, bytearray(path)),
+                (stored.id, path),
             ).fetchone()
         return None
 
@@ -79,10 +81,10 @@ class Store:
     def rows_of(self, kind: Kind, paths: list[bytes], among: int) -> dict[bytes, Row]:
         """The same within one kind, by path. `among` is how many rows the caller will hold in all."""
         found: dict[bytes, Row] = {}
-        if stored := self.catalog.kinds.get(kind):
+        if (stored := self.catalog.kinds.get(kind)) and self._may_hold(stored, paths):
             for start in range(0, len(paths), _PATHS_PER_SELECT):
                 some = paths[start : start + _PATHS_PER_SELECT]
-                parameters = [MOST_RESULT_BYTES_HELD // among, *map(bytearray, some), stored.id]
+                parameters = [MOST_RESULT_BYTES_HELD // among, *some, stored.id]
                 for row in self.connection.execute(_select_rows(len(some)), parameters):
                     found[row[0]] = row[1:]
         return found
@@ -146,7 +148,7 @@ class Store:
             )
         return index
 
-    def add_entries(self, entries: Iterable[tuple[int, bytes | bytearray, int]]) -> None:
+    def add_entries(self, entries: Iterable[tuple[int, bytes, int]]) -> None:
         self.connection.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?)", entries)
 
     def note_version(self, version: int) -> None:
@@ -171,6 +173,13 @@ class Store:
             self._ids_used = 0
         self.catalog = Catalog(self.connection)
 
+    def _may_hold(self, stored: StoredKind, paths: list[bytes]) -> bool:
+        """Entities that are loaded in order lie past all others, which one search shows."""
+        if len(paths) < _PATHS_PER_SELECT:
+            return True
+        statement = "SELECT 1 FROM entities WHERE kind = ? AND path BETWEEN ? AND ? LIMIT 1"
+        return bool(self.connection.execute(statement, (stored.id, min(paths), max(paths))).fetchall())
+
     def _scatter_again(self, rate: float) -> None:
         self.scatter_rate = rate
         with self.writing():
@@ -189,8 +198,7 @@ class Store:
         return row[0] if row else default
 
     def _set(self, name: str, value: float) -> None:
-        if not self.connection.execute("UPDATE settings SET value = ? WHERE name = ?", (value, name)).rowcount:
-            self.connection.execute("INSERT INTO settings VALUES (?, ?)", (name, value))
+        self.connection.execute("REPLACE INTO settings VALUES (?, ?)", (name, value))
 
 
 @functools.cache

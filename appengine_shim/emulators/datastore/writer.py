@@ -85,12 +85,12 @@ class Writer:
                 for name in names & dict(repeated):
                     store.catalog.mark_repeated(stored, name)
 
-        result = bytearray(messages.first_field(entity) + self._result_tail(created))
+        result = messages.first_field(entity) + self._result_tail(created)
         if old:
             self._pending.updated += result, row_id
         else:
-            self._pending.inserted[stored.id] += row_id, bytearray(path), self.version, bytearray(key), result
-        self._pending.overwritten[stored.id].append((path, old))
+            self._pending.inserted[stored.id] += row_id, path, self.version, key, result
+        self._pending.overwritten[stored.id].add([path], [old])
         return created
 
     def delete(self, kind: Kind, path: bytes, old: Row) -> None:
@@ -99,7 +99,7 @@ class Writer:
         before = set(messages.RawResult.FromString(old[3]).entity.properties[:])
         self._index_whole(kind, stored, path, old[0], before, None)
         self._pending.deleted.append(old[0])
-        self._pending.overwritten[stored.id].append((path, old))
+        self._pending.overwritten[stored.id].add([path], [old])
 
     def mutation_result(self, created: bytes | None) -> bytes:
         """A serialized MutationResult for this commit. A deleted entity has no times."""
@@ -132,9 +132,9 @@ class Writer:
         removed, added = self._pending.removed_entries, self._pending.added_entries
         self._pending_bytes += (len(lost) + len(gained)) * (len(path) + _ROW_OVERHEAD)
         for name, value in lost:
-            removed[known[name].id].append(bytearray(value + path))
+            removed[known[name].id].append(value + path)
         for name, value in gained:
-            added[(known.get(name) or add(stored, name)).id] += bytearray(value + path), row_id
+            added[(known.get(name) or add(stored, name)).id] += value + path, row_id
 
     def _index_whole(
         self,
@@ -173,6 +173,6 @@ class Writer:
                 self._pending.forget_index(index.id)
                 continue
             self._pending_bytes += sum(map(len, had)) + sum(map(len, has)) + (len(had) + len(has)) * _ROW_OVERHEAD
-            self._pending.removed_entries[index.id] += map(bytearray, had - has)
+            self._pending.removed_entries[index.id] += had - has
             for entry in has - had:
-                self._pending.added_entries[index.id] += bytearray(entry), row_id
+                self._pending.added_entries[index.id] += entry, row_id
