@@ -205,6 +205,90 @@ def test_a_batch_refuses_what_a_single_mutation_would(sides, existing):
     assert_same_data(sides)
 
 
+def field(tag, content):
+    return tag + messages.varint(len(content)) + content
+
+
+def raw_entry(held):
+    return field(b"\x0a", b"a") + field(b"\x12", held)
+
+
+def raw_upsert(keys, entries):
+    fields = [field(b"\x0a", each) for each in keys] + [field(b"\x1a", each) for each in entries]
+    return field(b"\x32", b"".join(fields))
+
+
+def string(content):
+    return field(b"\x8a\x01", content)
+
+
+# A usual value, and what some entities hold instead. The faults of a pair would cancel out if their bytes were joined.
+ODD_VALUES = [
+    (b"\x10\x05", [b"\x10\x81", b"\x10\x01\x01"], "INVALID_ARGUMENT"),
+    (b"\x10\x05", [b"\x10", b"\x10\x01\x01"], "INVALID_ARGUMENT"),
+    (b"\x10\x05", [b"\x10" + b"\x81" * 10 + b"\x01"], "INVALID_ARGUMENT"),
+    (b"\x10\x05", [field(b"\x12", b"\x05")], "INVALID_ARGUMENT"),
+    (b"\x10\x05", [b"\x10\x85\x00", b"\x10" + b"\xff" * 9 + b"\x7f"], "OK"),
+    (b"\x10\x05", [b"\x10\x05\x10\x06", b"\x10\x05\x98\x01\x01"], "OK"),
+    (b"\x10\x05\x10\x06", [b"\x10\x07\x10\x06"], "OK"),
+    (b"\x08\x01", [b"\x08\x02"], "OK"),
+    (b"\x08\x01", [b"\x08", b"\x08\x01\x01"], "INVALID_ARGUMENT"),
+    (b"\x58\x00", [b"\x58"], "INVALID_ARGUMENT"),
+    (b"\x19" + bytes(8), [b"\x19" + bytes(7), b"\x19" + bytes(9)], "INVALID_ARGUMENT"),
+    (string(b"ab"), [string(b"a\xc3"), string(b"\xa9b")], "INVALID_ARGUMENT"),
+    (string(b"ab"), [string(b"\xed\xa0\x80")], "INVALID_ARGUMENT"),
+    (string(b"ab"), [b"\x8a\x01\x7f" + b"x" * 128], "INVALID_ARGUMENT"),
+    (b"\x8a\x01\x80\x00", [b"\x8a\x01\x80\x02ab"], "INVALID_ARGUMENT"),
+    (string(b"ab") + b"\x98\x01\x01", [string(b"ab") + b"\x98\x01\x00"], "OK"),
+    (string(b"ab") + b"\x98\x01\x01", [string(b"abc") + b"\x98\x01\x00"], "OK"),
+    (field(b"\x52", b"\x08\x05"), [field(b"\x52", b"\x08\x05\x10\x01"), field(b"\x52", b"")], "OK"),
+]
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_bytes_that_only_resemble_the_first_value_are_read_for_what_they_are(sides, existing):
+    for case, (usual, odd, outcome) in enumerate(ODD_VALUES):
+        keys = [key("Plain", 100 * case + number).SerializeToString() for number in range(1, 21)]
+        if existing:
+            commit_to_both(sides, [raw_upsert([each], [raw_entry(b"\x10\x09")]) for each in keys])
+        held = [usual, *odd, *[usual] * (len(keys) - 1 - len(odd))]
+        mutations = [raw_upsert([each], [raw_entry(value)]) for each, value in zip(keys, held, strict=True)]
+        assert commit_to_both(sides, mutations) == outcome, case
+    assert_same_data(sides)
+
+
+def test_fields_stay_with_their_own_entities(sides):
+    keys = [key("Plain", number).SerializeToString() for number in range(1, 21)]
+    one, other = raw_entry(b"\x10\x01"), field(b"\x0a", b"b") + field(b"\x12", b"\x10\x02")
+    rest = [raw_upsert([each], [one]) for each in keys[2:]]
+    for first, second, outcome in [
+        (raw_upsert(keys[:2], [one]), raw_upsert([], [one]), "INVALID_ARGUMENT"),
+        (raw_upsert([keys[0], b"", keys[1]], [one]), raw_upsert([], [one]), "INVALID_ARGUMENT"),
+        (raw_upsert(keys[:1], [one, b""]), raw_upsert(keys[1:2], []), "INVALID_ARGUMENT"),
+        (raw_upsert(keys[:1], [one, other]), raw_upsert(keys[1:2], []), "OK"),
+        (raw_upsert(keys[:1], []), raw_upsert(keys[1:2], [other, one]), "OK"),
+    ]:
+        assert commit_to_both(sides, [first, second, *rest]) == outcome
+    assert_same_data(sides)
+
+
+def test_lengths_on_both_sides_of_a_longer_length_prefix(sides):
+    for kind, lengths in ("Short", range(160)), ("Long", range(16_310, 16_390)):
+        held = [value("x" * length) if kind == "Short" else unindexed("x" * length) for length in lengths]
+        entities = [entity(key(kind, "n" * (1 + number)), a=each) for number, each in enumerate(held)]
+        assert commit_to_both(sides, serialized("upsert", entities)) == "OK"
+    assert_same_data(sides)
+
+
+@pytest.mark.parametrize("stored", [1, 75, 149])
+def test_a_long_batch_finds_the_one_entity_that_it_replaces(sides, stored):
+    assert commit_to_both(sides, serialized("upsert", [entity(key("Plain", stored), a=0)])) == "OK"
+    entities = [entity(key("Plain", number), a=number) for number in (*range(75, 150), *range(1, 75))]
+    assert commit_to_both(sides, serialized("insert", entities)) == "ALREADY_EXISTS"
+    assert commit_to_both(sides, serialized("upsert", entities)) == "OK"
+    assert_same_data(sides)
+
+
 def test_a_transaction_still_reads_what_batches_overwrote(sides):
     client = sides[0].client
     client.put(*(entity(key("Plain", number), a=number) for number in range(1, 41)))

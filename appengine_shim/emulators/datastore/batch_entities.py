@@ -49,7 +49,7 @@ def keys_and_properties(entities: list[bytes]) -> tuple[list[bytes], Properties]
     count = len(entities)
     merged = _MergedResult.FromString(messages.framed(interleaved(entities, [_END] * count))).entity
     keys, entries = merged.key[::2], merged.properties[:]
-    if len(merged.key) != 2 * count or not all(keys) or len(entries) - len([*filter(None, entries)]) != count:
+    if len(merged.key) != 2 * count or not all(keys) or entries.count(b"") != count:
         return None
     return keys, Properties(entries, count)
 

@@ -10,7 +10,6 @@ from . import keys, messages, ordering, properties, stencils
 
 _VALUE, _SECONDS = 2, 1  # Field numbers.
 _LONGEST = properties.MAX_INDEXED_BYTES  # No name or value in such an entry is too long.
-_BOOLEANS = (ordering.BOOLEAN + b"\x00", ordering.BOOLEAN + b"\x01")
 _Timestamps = messages.view("Timestamps", items=(1, [messages.view("Time", seconds=(1, int), nanos=(2, int))]))
 
 
@@ -24,12 +23,22 @@ def examine(entries: Sequence[bytes], database: keys.Database) -> tuple[str, lis
         if held not in _ENCODERS:
             return None
         is_indexed = properties.examine(entries[0], database)[1]
-        field = messages.Value.DESCRIPTOR.fields_by_name[held].number
-        contents = stencils.contents(entries, _VALUE, field, longest=_LONGEST)
-        values = contents and _ENCODERS[held](contents)
+        values = _encode_distinct(entries, held) if held == "boolean_value" else _encode(entries, held)
     except (DecodeError, Refusal):
         return None
     return (first.key, values if is_indexed else []) if values else None
+
+
+def _encode(entries: Sequence[bytes], held: str) -> list[bytes] | None:
+    field = messages.Value.DESCRIPTOR.fields_by_name[held].number
+    contents = stencils.contents(entries, _VALUE, field, longest=_LONGEST)
+    return contents and _ENCODERS[held](contents)
+
+
+def _encode_distinct(entries: Sequence[bytes], held: str) -> list[bytes] | None:
+    distinct = list(dict.fromkeys(entries))
+    values = _encode(distinct, held)
+    return values and list(map(dict(zip(distinct, values, strict=True)).__getitem__, entries))
 
 
 def _blobs(contents: list[bytes]) -> list[bytes]:
@@ -46,8 +55,7 @@ def _integers(contents: list[bytes]) -> list[bytes] | None:
 
 
 def _booleans(contents: list[bytes]) -> list[bytes] | None:
-    bits = b"".join(contents)
-    return [_BOOLEANS[bit] for bit in bits] if all(contents) and len(bits) == len(contents) and max(bits) < 2 else None
+    return [ordering.BOOLEAN + bit for bit in contents] if set(contents) <= {b"\x00", b"\x01"} else None
 
 
 def _nulls(contents: list[bytes]) -> list[bytes] | None:

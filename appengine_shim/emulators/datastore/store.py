@@ -40,7 +40,7 @@ class Store:
     @functools.cached_property
     def last_row_id(self) -> int:
         """Whoever inserts an entity advances this. A rollback leaves a gap, which does no harm."""
-        return self.connection.execute("SELECT max(id) FROM entities").fetchone()[0] or 0
+        return self.connection.execute("SELECT max(id) FROM entities").get or 0
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -92,7 +92,7 @@ class Store:
     def whole(self, row: Row) -> Row:
         if row[3]:
             return row
-        return self.connection.execute("SELECT id, version, key, result FROM entities WHERE id = ?", row[:1]).fetchone()
+        return self.connection.execute("SELECT id, version, key, result FROM entities WHERE id = ?", row[:1]).get
 
     def rows_at(self, addresses: list[Address], snapshot: int) -> Iterator[Row | None]:
         earlier: dict[Kind, dict[bytes, Row | None]] = {}
