@@ -242,6 +242,7 @@ ODD_VALUES = [
     (string(b"ab") + b"\x98\x01\x01", [string(b"ab") + b"\x98\x01\x00"], "OK"),
     (string(b"ab") + b"\x98\x01\x01", [string(b"abc") + b"\x98\x01\x00"], "OK"),
     (field(b"\x52", b"\x08\x05"), [field(b"\x52", b"\x08\x05\x10\x01"), field(b"\x52", b"")], "OK"),
+    (field(b"\x52", b"\x08\x05\x10\xe8\x07"), [field(b"\x52", b"\x08\x06\x10\xe8\x07")], "OK"),
 ]
 
 
@@ -258,18 +259,31 @@ def test_bytes_that_only_resemble_the_first_value_are_read_for_what_they_are(sid
 
 
 def test_fields_stay_with_their_own_entities(sides):
-    keys = [key("Plain", number).SerializeToString() for number in range(1, 21)]
+    *keys, extra = [key("Plain", number).SerializeToString() for number in range(1, 22)]
     one, other = raw_entry(b"\x10\x01"), field(b"\x0a", b"b") + field(b"\x12", b"\x10\x02")
     rest = [raw_upsert([each], [one]) for each in keys[2:]]
     for first, second, outcome in [
         (raw_upsert(keys[:2], [one]), raw_upsert([], [one]), "INVALID_ARGUMENT"),
         (raw_upsert([keys[0], b"", keys[1]], [one]), raw_upsert([], [one]), "INVALID_ARGUMENT"),
         (raw_upsert(keys[:1], [one, b""]), raw_upsert(keys[1:2], []), "INVALID_ARGUMENT"),
+        (raw_upsert([keys[0], keys[0], extra], [one]), raw_upsert(keys[1:2], [one]), "OK"),
         (raw_upsert(keys[:1], [one, other]), raw_upsert(keys[1:2], []), "OK"),
         (raw_upsert(keys[:1], []), raw_upsert(keys[1:2], [other, one]), "OK"),
     ]:
         assert commit_to_both(sides, [first, second, *rest]) == outcome
     assert_same_data(sides)
+
+
+def test_a_key_name_must_be_utf8(sides):
+    keys = [key("Plain", f"name{number}").SerializeToString() for number in range(10, 30)]
+    keys[5] = keys[5].replace(b"name", b"\xff\xfe\xfd\xfc")
+    assert commit_to_both(sides, [raw_upsert([each], []) for each in keys]) == "INVALID_ARGUMENT"
+
+
+def test_a_condition_on_every_mutation_is_kept(sides):
+    condition = messages.Mutation(base_version=7, conflict_resolution_strategy="FAIL").SerializeToString()
+    mutations = serialized("upsert", [entity(key("Plain", number)) for number in range(1, 21)])
+    assert commit_to_both(sides, [each + condition for each in mutations]) == "FAILED_PRECONDITION"
 
 
 def test_lengths_on_both_sides_of_a_longer_length_prefix(sides):
