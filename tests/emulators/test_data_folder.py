@@ -1,7 +1,9 @@
 import contextlib
+import os
 import shutil
 import socket
 import sqlite3
+import sys
 import threading
 
 import pytest
@@ -71,6 +73,13 @@ DAMAGE = {
 def test_damaged_file_is_refused_untouched(data, file, damage):
     (data / file).write_bytes(DAMAGE[damage]((data / file).read_bytes()))
     assert_refused_untouched(data, f"{file} is damaged")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_folder_name_need_not_be_utf8(data):
+    moved = data.rename(data.with_name(os.fsdecode(b"caf\xe9")))
+    with Emulators(moved) as emulators, pointed_at(emulators.environment()):
+        assert object_names() == ["a"]
 
 
 def test_file_cannot_be_the_data_folder(tmp_path):

@@ -95,10 +95,11 @@ def apply(store: Store, batch: Batch, transactional: bool) -> Any:
 def _operation_and_contents(serialized: Sequence[bytes]) -> tuple[str, list[bytes]] | None:
     """The entities or keys of mutations that have one operation and no options."""
     first = messages.RawMutation.FromString(serialized[0])
-    if not (operation := first.WhichOneof("choice")):
+    operation = first.WhichOneof("choice")
+    if not operation or mutations.has_options(serialized[0], getattr(first, operation)):
         return None
     contents = stencils.contents(serialized, first.DESCRIPTOR.fields_by_name[operation].number, longest=_MOST_BYTES)
-    return (operation, contents) if contents and not mutations.has_options(serialized[0], contents[0]) else None
+    return (operation, contents) if contents else None
 
 
 def _positions(kinds: list[Kind]) -> dict[Kind, Sequence[int]]:

@@ -36,7 +36,7 @@ def opened(folder: Path) -> Iterator[apsw.Connection]:
     with data_folder.exclusive(folder), contextlib.ExitStack() as stack:
         database.create_if_missing(path, f"PRAGMA page_size = {_PAGE_BYTES}; {_SCHEMA}", FORMAT)
         try:
-            connection = apsw.Connection(str(path.resolve()), flags=apsw.SQLITE_OPEN_READWRITE)
+            connection = apsw.Connection(path.resolve().as_uri(), apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI)
             stack.callback(connection.close)
             connection.execute(f"{database.SETTINGS}; {_TUNING}").fetchall()
         except apsw.Error as error:

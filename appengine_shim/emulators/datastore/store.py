@@ -174,7 +174,7 @@ class Store:
         self.catalog = Catalog(self.connection)
 
     def _may_hold(self, stored: StoredKind, paths: list[bytes]) -> bool:
-        """Entities that are loaded in order lie past all others, which one search shows."""
+        """False if nothing is stored in the range of these paths, as when entities are loaded in order."""
         if len(paths) < _PATHS_PER_SELECT:
             return True
         statement = "SELECT 1 FROM entities WHERE kind = ? AND path BETWEEN ? AND ? LIMIT 1"
