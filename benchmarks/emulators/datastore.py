@@ -7,9 +7,10 @@ Needs Linux, for /proc.
 
 import argparse
 import contextlib
+import random
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,21 +75,21 @@ def fill(entity: Any, number: int, visits: int) -> None:
     properties["visits"].integer_value = number + visits
 
 
-def commits(kind: str, count: int, visits: int) -> Iterable[bytes]:
-    for start in range(0, count, BATCH):
+def commits(kind: str, numbers: Sequence[int], visits: int) -> Iterable[bytes]:
+    for start in range(0, len(numbers), BATCH):
         request = CommitRequest(project_id=PROJECT, mode="NON_TRANSACTIONAL")
-        for number in range(start, min(start + BATCH, count)):
+        for number in numbers[start : start + BATCH]:
             fill(request.mutations.add(upsert={"key": key(kind)}).upsert, number, visits)
         yield request.SerializeToString()
 
 
-def put(meter: Meter, kind: str, count: int, visits: int) -> Figures:
-    requests = list(commits(kind, count, visits))
+def put(meter: Meter, kind: str, numbers: Sequence[int], visits: int) -> Figures:
+    requests = list(commits(kind, numbers, visits))
 
     def work() -> int:
         for request in requests:
             meter.call("Commit", request)
-        return count
+        return len(numbers)
 
     return meter.measure(work)
 
@@ -124,11 +125,11 @@ def transact(meter: Meter, kind: str) -> Figures:
     return meter.measure(work)
 
 
-def one_round(meter: Meter, kind: str, count: int) -> dict[str, Figures]:
+def one_round(meter: Meter, kind: str, numbers: Sequence[int]) -> dict[str, Figures]:
     return {
-        "new entities": put(meter, kind, count, visits=0),
-        "changed entities": put(meter, kind, count, visits=1),
-        "query reads": meter.measure(lambda: read(meter, kind, count)),
+        "new entities": put(meter, kind, numbers, visits=0),
+        "changed entities": put(meter, kind, numbers, visits=1),
+        "query reads": meter.measure(lambda: read(meter, kind, len(numbers))),
         "transactions": transact(meter, kind),
     }
 
@@ -138,13 +139,13 @@ def start_once(name: str) -> servers.Server:
         return server
 
 
-def compare(names: list[str], count: int, rounds: int) -> None:
+def compare(names: list[str], numbers: Sequence[int], rounds: int) -> None:
     """The servers take turns in each round, so that other work on the machine slows them alike."""
     starts = [{name: start_once(name) for name in names} for _ in range(STARTS)]
     with contextlib.ExitStack() as stack:
         started = {name: stack.enter_context(servers.running(name)) for name in names}
         meters = {name: Meter(server.host, server.pid) for name, server in started.items()}
-        runs = [{name: one_round(meters[name], f"User{n}", count) for name in names} for n in range(rounds)]
+        runs = [{name: one_round(meters[name], f"User{n}", numbers) for name in names} for n in range(rounds)]
         peaks = {name: meter.peak_megabytes() for name, meter in meters.items()}
     quickest = {name: min((each[name] for each in starts), key=lambda start: start.start_seconds) for name in names}
     best = {name: {work: max(run[name][work] for run in runs) for work in runs[0][name]} for name in names}
@@ -167,11 +168,15 @@ def main() -> None:
     parser.add_argument("--entities", type=int, default=5000)
     parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--ours", action="store_true", help="leave out Google's emulators")
+    parser.add_argument("--shuffled", action="store_true", help="put the entities in a random order")
     options = parser.parse_args()
+    numbers = list(range(options.entities))
+    if options.shuffled:
+        random.Random(0).shuffle(numbers)
     if options.ours:
-        compare([servers.OURS], options.entities, options.rounds)
+        compare([servers.OURS], numbers, options.rounds)
     elif servers.google_sdk():
-        compare([servers.OURS, servers.DATASTORE, servers.FIRESTORE], options.entities, options.rounds)
+        compare([servers.OURS, servers.DATASTORE, servers.FIRESTORE], numbers, options.rounds)
     else:
         parser.error("Google's emulators need Java and gcloud's two emulator components; or pass --ours")
 

@@ -30,7 +30,7 @@ QUERIES: dict[str, dict[str, Any]] = {
 
 def load_and_query(meter: Meter, count: int) -> None:
     kind = f"User{count}"
-    for request in commits(kind, count, visits=0):
+    for request in commits(kind, range(count), visits=0):
         meter.call("Commit", request)
     for name, query in QUERIES.items():
         _, cpu, _ = meter.measure(lambda query=query: len([read(meter, kind, 100, **query) for _ in range(100)]))
