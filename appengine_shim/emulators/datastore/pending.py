@@ -9,27 +9,16 @@ from .store import Store
 
 # OR FAIL spares SQLite a journal for undoing the one statement: a failure rolls the whole commit back.
 _INSERT_ENTITIES = ManyRows(
-    one="INSERT INTO entities (kind, id, path, version, key, result) VALUES (?, ?, ?, ?, ?, ?)",
-    many="INSERT OR FAIL INTO entities (kind, id, path, version, key, result) VALUES {}",
-    row="(?1,?,?,?,?,?)",
+    "INSERT OR FAIL INTO entities (kind, id, path, version, key, result) VALUES {}", row="(?1,?,?,?,?,?)"
 )
 _UPDATE_ENTITIES = ManyRows(
-    one="UPDATE entities SET version = ?, result = ? WHERE id = ?",
     # Every row conflicts. SQLite does this in a quarter of the time of an UPDATE FROM.
-    many="INSERT OR FAIL INTO entities (version, result, id) VALUES {}"
+    "INSERT OR FAIL INTO entities (version, result, id) VALUES {}"
     " ON CONFLICT (id) DO UPDATE SET version = excluded.version, result = excluded.result",
     row="(?1,?,?)",
 )
-_INSERT_ENTRIES = ManyRows(
-    one="INSERT OR IGNORE INTO entries VALUES (?, ?, ?)",
-    many="INSERT OR IGNORE INTO entries VALUES {}",
-    row="(?1,?,?)",
-)
-_DELETE_ENTRIES = ManyRows(
-    one="DELETE FROM entries WHERE index_id = ? AND entry = ?",
-    many="DELETE FROM entries WHERE index_id = ? AND entry IN ({})",
-    row="?",
-)
+_INSERT_ENTRIES = ManyRows("INSERT OR IGNORE INTO entries VALUES {}", row="(?1,?,?)")
+_DELETE_ENTRIES = ManyRows("DELETE FROM entries WHERE index_id = ? AND entry IN ({})", row="?")
 
 
 class PendingRows:

@@ -9,12 +9,12 @@ _ROWS_PER_STATEMENT = (100, 20)  # Few sizes, so that each statement is compiled
 
 
 class ManyRows:
-    """A write in two forms. `many` has `{}` for copies of `row`. In both, the rows share the first parameter."""
+    """A write whose `statement` has `{}` for copies of `row`. The rows share the first parameter."""
 
-    def __init__(self, *, one: str, many: str, row: str) -> None:
-        self._one = one
+    def __init__(self, statement: str, *, row: str) -> None:
+        self._one = statement.format(row)
         self._width = row.count("?") - row.count("?1")
-        self._many = {count * self._width: many.format(",".join([row] * count)) for count in _ROWS_PER_STATEMENT}
+        self._many = {count * self._width: statement.format(",".join([row] * count)) for count in _ROWS_PER_STATEMENT}
         self._least = min(self._many)
 
     def run(self, connection: apsw.Connection, groups: Mapping[int, list[Any]]) -> None:
