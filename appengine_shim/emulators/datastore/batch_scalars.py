@@ -16,7 +16,7 @@ _Timestamps = messages.view("Timestamps", items=(1, [messages.view("Time", secon
 def examine(entries: Sequence[bytes], database: keys.Database) -> tuple[str, list[bytes]] | None:
     """Their name, and their encoded values if they are indexed. None unless all are alike, valid and normal."""
     try:
-        if len(entries[0]) > _LONGEST:
+        if len(entries[0]) > _LONGEST:  # Before it is decoded.
             return None
         first = messages.Property.FromString(entries[0])
         held = first.value.WhichOneof("value_type")

@@ -13,7 +13,7 @@ MAX_DEPTH = 20
 EARLIEST_SECOND, LATEST_SECOND = -62_135_596_800, 253_402_300_799
 INDEX_VALUE_MEANING = 18
 _VECTOR_MEANING = 31
-UNINDEXED_MEANINGS = (15, 22)  # Text, and a compressed blob.
+_UNINDEXED_MEANINGS = (15, 22)  # Text, and a compressed blob.
 _LONGEST_CACHED = 200
 
 # A property's name, dotted inside embedded entities, and an encoded value.
@@ -71,7 +71,7 @@ def _walk(name: str, value: Any, database: keys.Database, found: list[Indexed] |
         raise invalid(f'The value of property "{name}" came from a projection query, and cannot be stored.')
     if excluded:
         found = None
-    elif meaning in UNINDEXED_MEANINGS:
+    elif meaning in _UNINDEXED_MEANINGS:
         raise invalid(f'The value of property "{name}" has meaning {meaning}, so it must be excluded from indexes.')
     if held == "entity_value" and meaning != ordering.USER_MEANING:
         return _walk_entity(name, value.entity_value, database, found, depth + 1)
